@@ -1,0 +1,62 @@
+"""The Gaussian diffusion that training and sampling share."""
+
+from typing import NamedTuple, Self
+
+import torch
+from torch import Tensor
+
+from zoo_dit.config import DiTConfig
+
+
+def signal_levels(config: DiTConfig) -> Tensor:
+    """The running product of 1 - beta over the linear schedule, in float64: [timesteps]."""
+    stretch = 1000 / config.timesteps
+    betas = torch.linspace(
+        config.beta_start * stretch,
+        config.beta_end * stretch,
+        config.timesteps,
+        dtype=torch.float64,
+    )
+    return torch.cumprod(1 - betas, dim=0)
+
+
+class Posterior(NamedTuple):
+    """The coefficients of q(x_previous | x, x0) along a chain of timesteps."""
+
+    alpha: Tensor  # x = alpha * x0 + sigma * noise
+    sigma: Tensor
+    from_clean: Tensor  # mean = from_clean * x0 + from_noisy * x
+    from_noisy: Tensor
+    log_low: Tensor  # the true log variance, and the lower bound of a learned one
+    log_high: Tensor  # log beta, the upper bound
+
+    @staticmethod
+    def following(levels: Tensor) -> Tensor:
+        """The signal level that each reverse step arrives at. The last arrives at no noise."""
+        return torch.cat([levels.new_ones(1), levels[:-1]])
+
+    @classmethod
+    def along(cls, levels: Tensor) -> Self:
+        """For the signal levels of ascending timesteps. Betas follow from the steps kept."""
+        previous = cls.following(levels)
+        beta = 1 - levels / previous
+        variance = beta * (1 - previous) / (1 - levels)
+        return cls(
+            alpha=levels.sqrt(),
+            sigma=(1 - levels).sqrt(),
+            from_clean=beta * previous.sqrt() / (1 - levels),
+            from_noisy=(1 - previous) * (1 - beta).sqrt() / (1 - levels),
+            # The first variance is zero, so its neighbour's stands in.
+            log_low=torch.cat([variance[1:2], variance[1:]]).log(),
+            log_high=beta.log(),
+        )
+
+    def clean(self, x: Tensor, noise: Tensor) -> Tensor:
+        return (x - self.sigma * noise) / self.alpha
+
+    def mean(self, x: Tensor, x0: Tensor) -> Tensor:
+        return self.from_clean * x0 + self.from_noisy * x
+
+    def log_variance(self, v: Tensor) -> Tensor:
+        """The network's variance output moves between the bounds, and is not clamped."""
+        return self.log_low + (v + 1) / 2 * (self.log_high - self.log_low)

@@ -1,0 +1,58 @@
+"""The paper's twelve sizes, its 512 px model, and the small one that plugzoo ships."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from zoo.plugin import Preset
+from zoo_dit.config import DiTConfig, DiTTraining
+
+IMAGENET = tuple(Path(__file__).with_name("imagenet.txt").read_text("utf-8").splitlines())
+FASHION = (
+    "t-shirt",
+    "trouser",
+    "pullover",
+    "dress",
+    "coat",
+    "sandal",
+    "shirt",
+    "sneaker",
+    "bag",
+    "ankle boot",
+)
+
+# Depth, width and heads.
+SIZES = {"s": (12, 384, 6), "b": (12, 768, 12), "l": (24, 1024, 16), "xl": (28, 1152, 16)}
+
+_PAPER = DiTTraining(steps=400_000, batch_size=256, ema=0.9999, checkpoint_every=5000)
+
+PRESETS = {
+    f"dit-{name}-{patch}": Preset(DiTConfig(IMAGENET, *size, patch), _PAPER)
+    for name, size in SIZES.items()
+    for patch in (2, 4, 8)
+}
+PRESETS["dit-xl-2-512px"] = Preset(replace(PRESETS["dit-xl-2"].config, input_size=64), _PAPER)
+PRESETS["dit-fashion-mnist"] = Preset(
+    DiTConfig(
+        FASHION,
+        depth=6,
+        hidden_size=192,
+        num_heads=6,
+        patch_size=4,
+        input_size=28,
+        in_channels=1,
+        vae=None,
+        guidance=2.5,
+    ),
+    DiTTraining(
+        steps=22_000,
+        batch_size=64,
+        learning_rate=1e-3,
+        muon_rate=1.5e-3,
+        muon_decay=0.05,
+        warmup=200,
+        cooldown=0.5,
+        clip=1.0,
+        flip=False,
+        store="fp16",
+    ),
+)

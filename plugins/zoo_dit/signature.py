@@ -1,0 +1,78 @@
+"""What a DiT takes and gives. Imports no torch."""
+
+from collections.abc import Mapping
+from typing import get_args
+
+from zoo.plugin import ArrayOutput, ImageOutput, Label, Noise, Option, Signature, Value, ZooError
+from zoo_dit.config import DiTConfig, Sampler, Spacing
+
+_USUAL = {"dpmpp": (20, "trailing"), "ddim": (50, "spread"), "ddpm": (250, "spread")}
+
+
+def _options(config: DiTConfig, sampler: str) -> tuple[Option, ...]:
+    steps, spacing = _USUAL[sampler]
+    if sampler == config.sampler:
+        steps, spacing = config.sampler_steps or steps, config.spacing or spacing
+    total, channels = config.timesteps, config.in_channels
+    return (
+        Option(
+            "steps",
+            min(steps, total),
+            "Denoising steps. The default depends on the sampler.",
+            minimum=2,
+            maximum=total,
+            probes=(4, 3),
+        ),
+        Option(
+            "guidance",
+            float(config.guidance),
+            "Classifier-free guidance: higher is truer to the class and less varied; 1 is none.",
+            minimum=0,
+            maximum=100,
+            probes=(2.5, 1.0),
+        ),
+        Option(
+            "sampler",
+            config.sampler,
+            "DPM-Solver++, DDIM or ancestral sampling.",
+            "export",
+            choices=get_args(Sampler),
+        ),
+        Option(
+            "spacing",
+            spacing,
+            "Which timesteps are visited. The default depends on the sampler.",
+            "export",
+            choices=get_args(Spacing),
+        ),
+        Option("eta", 0.0, "Fresh noise in each DDIM step.", "export", minimum=0, maximum=1),
+        Option(
+            "guided_channels",
+            min(config.guided_channels, channels),
+            "How many channels get guidance.",
+            "export",
+            minimum=1,
+            maximum=channels,
+        ),
+    )
+
+
+def signature(config: DiTConfig, chosen: Mapping[str, Value]) -> Signature:
+    sampler = str(chosen.get("sampler", config.sampler))
+    if chosen.get("eta") and sampler != "ddim":
+        raise ZooError(f"eta belongs to the ddim sampler, not to {sampler}.")
+    noise = [Noise("noise", config.latent_shape)]
+    if sampler == "ddpm" or chosen.get("eta"):
+        noise.append(Noise("step_noise", ("steps", *config.latent_shape)))
+    side = config.image_size
+    source = "pixels" if config.vae else "latents"
+    return Signature(
+        input=Label("labels", config.labels),
+        noise=tuple(noise),
+        options=_options(config, sampler),
+        outputs=(
+            ImageOutput("image", (side, side, config.image_channels), source),
+            ArrayOutput("latents", config.latent_shape),
+        ),
+        max_batch=max(1, min(32, 2**19 // side**2)),  # the decoder's memory goes with the pixels
+    )

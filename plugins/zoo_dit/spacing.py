@@ -1,0 +1,36 @@
+"""Which timesteps a sampler visits. Each rule gives `count` of the `total`, ascending."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+
+def _nearest(numerator: Tensor, denominator: Tensor) -> Tensor:
+    return (2 * numerator + denominator) // (2 * denominator)
+
+
+def spread(index: Tensor, count: Tensor, total: int) -> Tensor:
+    """The authors': both ends, by repeated addition. Only float64 breaks the ties as they do."""
+    stride = torch.div(count.new_full((), total - 1).double(), (count - 1).double())
+    return (stride * (index > 0)).cumsum(0).round().long()
+
+
+def leading(index: Tensor, count: Tensor, total: int) -> Tensor:
+    """diffusers' default: an integer stride from 0."""
+    return index * (count.new_full((), total) // count)
+
+
+def trailing(index: Tensor, count: Tensor, total: int) -> Tensor:
+    """An even stride down from the noisiest timestep, with no step spent at 0."""
+    return _nearest((index + 1) * total, count) - 1
+
+
+def quadratic(index: Tensor, count: Tensor, total: int) -> Tensor:
+    """Dense at low noise, where a model on pixels draws its detail. No timestep repeats."""
+    return index + _nearest((index + 1) * (index + 1) * (total - count), count * count)
+
+
+SPACINGS: dict[str, Callable[[Tensor, Tensor, int], Tensor]] = {
+    rule.__name__: rule for rule in (spread, leading, trailing, quadratic)
+}

@@ -1,0 +1,68 @@
+"""What plugins declare, as data. Imports no torch."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta
+
+from zoo._options import Value
+from zoo._signature import Signature
+
+_Count = Annotated[int, Meta(ge=1)]
+
+
+@dataclass(frozen=True)
+class Training:
+    """The trainer's settings. A plugin subclasses this to add its recipe's own."""
+
+    steps: _Count = 2000
+    batch_size: Annotated[int, Meta(ge=1, le=65536)] = 32  # for each process
+    learning_rate: Annotated[float, Meta(gt=0, le=10)] = 1e-4
+    warmup: Annotated[int, Meta(ge=0)] = 0  # steps over which the rate rises
+    cooldown: Annotated[float, Meta(ge=0, le=1)] = 0.0  # last share of the run: the rate falls to 0
+    clip: Annotated[float, Meta(ge=0)] = 0.0  # largest gradient norm; 0 for any
+    ema: Annotated[float, Meta(ge=0, lt=1)] = 0.999
+    seed: Annotated[int, Meta(ge=0, lt=2**32)] = 0
+    precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"
+    compile: bool = False
+    store: Literal["fp32", "fp16"] = "fp32"  # of the finished weights, on disk only
+    checkpoint_every: _Count = 500  # steps between checkpoints and sample pictures
+
+
+@dataclass(frozen=True)
+class Preset:
+    """A named config, and how to train it from scratch."""
+
+    config: Any
+    training: Training = Training()
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """`config` is a dataclass type; `signature` takes one, and the chosen export options."""
+
+    name: str
+    description: str
+    config: type[Any]
+    signature: Callable[[Any, Mapping[str, Value]], Signature]
+    presets: Mapping[str, Preset] = field(default_factory=dict)
+    fine_tuning: Training = Training()
+    paper: str | None = None
+
+
+@dataclass(frozen=True)
+class Format:
+    """A bundle layout that an exporter writes."""
+
+    name: str
+    precisions: Sequence[str] = ("fp32",)
+    targets: Sequence[str] = ("portable",)
+
+
+@dataclass(frozen=True)
+class Imported:
+    """Foreign files as a config, and the state dict of the module built from it."""
+
+    config: Any
+    weights: Mapping[str, Any]

@@ -1,0 +1,84 @@
+"""A model folder's `config.json`, and what follows from it without torch."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from zoo import _schema
+from zoo._architecture import Architecture
+from zoo._discovery import Plugin, find_architecture
+from zoo._errors import ZooError
+from zoo._options import Value
+from zoo._signature import Signature
+
+CONFIG = "config.json"
+WEIGHTS = "model.safetensors"
+CARD = "README.md"
+FORMAT_VERSION = 1
+
+
+class About(msgspec.Struct, frozen=True, kw_only=True):
+    """What a model folder, a bundle and a registry entry all say of a model."""
+
+    architecture: str
+    description: str = ""
+    license: str | None = None
+    paper: str | None = None
+    metrics: dict[str, float] = {}
+
+    def about(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in About.__struct_fields__}
+
+
+class Record(About, frozen=True, kw_only=True):
+    """The content of `config.json`."""
+
+    format_version: int = FORMAT_VERSION
+    origin: dict[str, Any] = {}
+    config: dict[str, Any]
+
+
+def read_record(folder: Path) -> Record:
+    return _schema.read(folder / CONFIG, Record, FORMAT_VERSION)
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    """A record, with its plugin found and its config typed."""
+
+    record: Record
+    plugin: Plugin
+    architecture: Architecture
+    config: Any
+
+    @staticmethod
+    def of(record: Record) -> "Blueprint":
+        plugin, architecture = find_architecture(record.architecture)
+        config = _schema.typed(architecture.config, record.config)
+        return Blueprint(record, plugin, architecture, config)
+
+    @staticmethod
+    def read(folder: Path) -> "Blueprint":
+        record = read_record(folder)
+        try:
+            return Blueprint.of(record)
+        except ZooError as error:
+            raise ZooError(f"{folder / CONFIG}: {error}") from error
+
+    @staticmethod
+    def new(architecture: Architecture, config: Any) -> "Blueprint":
+        plain = msgspec.to_builtins(config)
+        name, paper = architecture.name, architecture.paper
+        return Blueprint.of(Record(architecture=name, paper=paper, config=plain))
+
+    def with_record(self, **changes: Any) -> "Blueprint":
+        return Blueprint.of(msgspec.structs.replace(self.record, **changes))
+
+    def with_config(self, config: Any) -> "Blueprint":
+        return self.with_record(config=msgspec.to_builtins(config))
+
+    def describe(self, chosen: Mapping[str, Value]) -> Signature:
+        return self.architecture.signature(self.config, chosen)

@@ -1,0 +1,69 @@
+"""The hooks that a plugin may implement. Each may leave out the arguments it does not need.
+
+The first three are asked of every plugin. The others go only to the plugin that declared the
+architecture or the format.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol
+
+import pluggy
+
+if TYPE_CHECKING:
+    from torch.nn import Module
+
+    from zoo._architecture import Architecture, Format, Imported, Training
+    from zoo._export import ExportJob
+    from zoo._options import Value
+    from zoo._program import Stage
+    from zoo._training.recipe import Recipe
+
+hookspec = pluggy.HookspecMarker("zoo")
+hookimpl = pluggy.HookimplMarker("zoo")
+
+
+class Hooks(Protocol):
+    @hookspec
+    def zoo_architectures(self) -> Sequence[Architecture]:
+        """The architectures that this plugin provides."""
+
+    @hookspec
+    def zoo_formats(self) -> Sequence[Format]:
+        """The bundle formats that this plugin writes."""
+
+    @hookspec
+    def zoo_registries(self) -> Sequence[Path]:
+        """Registry files that name this plugin's pretrained models."""
+
+    @hookspec
+    def zoo_build(self, config: Any) -> Module:
+        """The untrained module for a config."""
+
+    @hookspec
+    def zoo_load_weights(self, module: Module, folder: Path) -> None:
+        """Fill every weight of `module` from a model folder, or raise ZooError."""
+
+    @hookspec
+    def zoo_export(
+        self, module: Module, config: Any, options: Mapping[str, Value]
+    ) -> Sequence[Stage]:
+        """The stages that compute the signature's outputs, under these export options."""
+
+    @hookspec
+    def zoo_import(
+        self, architecture: str, paths: Sequence[Path], settings: Mapping[str, Any]
+    ) -> Imported:
+        """Convert foreign files. `settings` are config values that the user gave."""
+
+    @hookspec
+    def zoo_recipe(
+        self, config: Any, training: Training, data: Path, start: Module | None
+    ) -> Recipe:
+        """How to train on `data`: from scratch, or from the pretrained module `start`."""
+
+    @hookspec
+    def zoo_write_bundle(self, job: ExportJob, folder: Path) -> None:
+        """Write and verify a bundle in the empty `folder`, or raise ZooError."""

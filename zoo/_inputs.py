@@ -1,0 +1,179 @@
+"""The kinds of input: how users' values become arrays. Each is data, stored in a manifest."""
+
+from __future__ import annotations
+
+import operator
+import os
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from typing import TYPE_CHECKING, Any, Literal
+
+from msgspec import Struct
+
+from zoo._errors import ZooError, unknown
+
+if TYPE_CHECKING:
+    import numpy as np
+
+Axis = int | str  # a size, or the name of a size that is chosen at run time
+BATCH = "batch"
+
+
+class TensorSpec(Struct, frozen=True):
+    """A graph input. `bounds` are inclusive, and the exported graph enforces them."""
+
+    dtype: Literal["float32", "int64", "uint8"]
+    shape: tuple[Axis, ...]
+    bounds: tuple[float, float] | None = None
+
+    def sized(self, size: Callable[[str], int]) -> tuple[int, ...]:
+        return tuple(size(axis) if isinstance(axis, str) else axis for axis in self.shape)
+
+
+def _floats(name: str, given: Any, shape: tuple[Axis, ...]) -> np.ndarray:
+    """A caller's array as finite float32, of `shape` where that has numbers."""
+    import numpy as np
+
+    try:
+        tensor = given.detach().cpu() if hasattr(given, "detach") else given
+        array = np.array(tensor, dtype=np.float32, order="C")
+    except (TypeError, ValueError) as error:
+        raise ZooError(f"{name} must be an array of numbers: {error}") from error
+    if array.ndim != len(shape) or not all(
+        size > 0 if isinstance(axis, str) else size == axis
+        for axis, size in zip(shape, array.shape, strict=True)
+    ):
+        wanted = ", ".join(map(str, shape))
+        raise ZooError(f"{name} must have shape [{wanted}], not {list(array.shape)}.")
+    if not np.isfinite(array).all():
+        raise ZooError(f"{name} holds NaN or infinity.")
+    return array
+
+
+class Input(Struct, frozen=True, tag_field="kind"):
+    """What each item of a call is. One kind may fill several tensors, all batch-first."""
+
+    name: str
+
+    def tensors(self) -> dict[str, TensorSpec]:
+        raise NotImplementedError
+
+    def encode(self, values: Any) -> dict[str, np.ndarray]:
+        """The tensors for one value, or for a sequence of them."""
+        raise NotImplementedError
+
+    def explain(self) -> str:
+        """What to pass, in a sentence for help texts."""
+        raise NotImplementedError
+
+    def example(
+        self, random: np.random.RandomState, size: Callable[[str], int]
+    ) -> dict[str, np.ndarray]:
+        """Valid random tensors, for tracing and checking. `size` sizes each named axis."""
+        return {
+            name: (
+                random.uniform(spec.bounds[0], spec.bounds[1] + 1, spec.sized(size))
+                if spec.bounds
+                else random.standard_normal(spec.sized(size))
+            ).astype(spec.dtype)
+            for name, spec in self.tensors().items()
+        }
+
+
+def _spelling(text: str) -> str:
+    """A label without the differences of case, spacing and hyphens."""
+    return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFKC", text).casefold())
+
+
+class Label(Input, frozen=True, tag="label"):
+    """A class, by id or name. Commas in a name separate its synonyms."""
+
+    names: tuple[str, ...]
+
+    def tensors(self) -> dict[str, TensorSpec]:
+        return {self.name: TensorSpec("int64", (BATCH,), (0, len(self.names) - 1))}
+
+    def explain(self) -> str:
+        shown = [name.split(",")[0] for name in self.names[:12]]
+        more = ", ..." if len(self.names) > len(shown) else ""
+        return f"a class id from 0 to {len(self.names) - 1}, or a name: {', '.join(shown)}{more}"
+
+    def encode(self, values: Any) -> dict[str, np.ndarray]:
+        import numpy as np
+
+        values = values.tolist() if hasattr(values, "tolist") else values
+        single = isinstance(values, str | bytes) or not isinstance(values, Iterable)
+        ids: dict[str, set[int]] = defaultdict(set)
+        for index, name in enumerate(self.names):
+            for synonym in (name, *name.split(",")):
+                ids[_spelling(synonym)].add(index)
+        found = [self._id(value, ids) for value in ([values] if single else values)]
+        return {self.name: np.array(found, dtype=np.int64)}
+
+    def _id(self, value: Any, ids: Mapping[str, set[int]]) -> int:
+        if isinstance(value, str):
+            # A number is an id, unless a class has exactly that name.
+            if value.strip() in self.names or not re.fullmatch(r"\s*-?\d{1,18}\s*", value):
+                return self._named(value, ids)
+            value = int(value)
+        if isinstance(value, bool) or not hasattr(value, "__index__"):
+            raise ZooError(f"A label is a class name or id, not {value!r:.60}.")
+        index = operator.index(value)
+        if not 0 <= index < len(self.names):
+            raise ZooError(f"Class id {index} is out of range: use 0 to {len(self.names) - 1}.")
+        return index
+
+    def _named(self, text: str, ids: Mapping[str, set[int]]) -> int:
+        matches = sorted(ids.get(_spelling(text), ()))
+        if len(matches) > 1:
+            candidates = " or ".join(f"{index} ({self.names[index]})" for index in matches)
+            raise ZooError(f"{text!r} names several classes. Give the id: {candidates}.")
+        if not matches:
+            synonyms = (part.strip() for name in self.names for part in name.split(","))
+            raise unknown("label", text, synonyms, f"Give {self.explain()}.")
+        return matches[0]
+
+
+class ArrayInput(Input, frozen=True, tag="array"):
+    """A float array for each item, or the path of a `.npy` file. Named axes may vary."""
+
+    shape: tuple[Axis, ...]
+
+    def tensors(self) -> dict[str, TensorSpec]:
+        return {self.name: TensorSpec("float32", (BATCH, *self.shape))}
+
+    def explain(self) -> str:
+        return f"an array or .npy file of shape [{', '.join(map(str, self.shape))}]"
+
+    def encode(self, values: Any) -> dict[str, np.ndarray]:
+        if isinstance(values, str | os.PathLike):
+            values = [values]
+        if isinstance(values, list | tuple):
+            values = [self._item(value) for value in values]
+        return {self.name: _floats(self.name, values, (BATCH, *self.shape))}
+
+    @staticmethod
+    def _item(value: Any) -> Any:
+        import numpy as np
+
+        if not isinstance(value, str | os.PathLike):
+            return value
+        try:
+            return np.load(value, allow_pickle=False)
+        except (ValueError, EOFError) as error:
+            raise ZooError(f"{value} is not a .npy file of numbers.") from error
+
+
+class Noise(Struct, frozen=True):
+    """Standard normal values for each item. A named axis takes the option of that name."""
+
+    name: str
+    shape: tuple[Axis, ...]
+
+    def item_shape(self, options: Mapping[str, Any]) -> tuple[int, ...]:
+        return TensorSpec("float32", self.shape).sized(options.__getitem__)
+
+    def check(self, given: Any, count: int, options: Mapping[str, Any]) -> np.ndarray:
+        return _floats(self.name, given, (count, *self.item_shape(options)))

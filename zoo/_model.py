@@ -1,0 +1,109 @@
+"""A loaded model: users' values in, a result out, on whichever back end."""
+
+import operator
+import re
+import secrets
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol
+
+import numpy as np
+
+from zoo._errors import ZooError, expected_failures, unknown
+from zoo._folder import About
+from zoo._options import Value
+from zoo._progress import progress
+from zoo._result import Result
+from zoo._signature import Signature, select
+from zoo._wiring import Tick, Wiring
+
+
+class Runner(Protocol):
+    stages: Sequence[Wiring]
+
+    def run(self, feeds: Mapping[str, np.ndarray], tick: Tick = ...) -> dict[str, np.ndarray]:
+        """The signature's result wires for one batch. `tick` follows each turn of a stage."""
+
+
+def parse_device(device: str) -> tuple[str, int]:
+    """ "auto", "cpu" or "cuda", and the GPU's index."""
+    match = re.fullmatch(r"auto|cpu|cuda(?::(\d{1,4}))?", str(device))
+    if not match:
+        raise unknown("device", device, ["auto", "cpu", "cuda", "cuda:N"])
+    return match[0].partition(":")[0], int(match[1] or 0)
+
+
+def _check_seed(seed: Any) -> int:
+    if seed is None:
+        return secrets.randbelow(2**32)
+    if not hasattr(seed, "__index__") or not 0 <= seed < 2**32:
+        raise ZooError(f"seed must be a whole number from 0 to {2**32 - 1}, not {seed!r}.")
+    return operator.index(seed)
+
+
+class Model(ABC):
+    """What `zoo.load` and `zoo.build` return. Call it, from as many threads as you like."""
+
+    def __init__(self, about: About, max_batch: int | None) -> None:
+        self.about = about
+        self.max_batch = max_batch
+
+    @property
+    @abstractmethod
+    def device(self) -> str:
+        """Where the model runs."""
+
+    @property
+    @abstractmethod
+    def module(self) -> Any:
+        """The `torch.nn.Module`."""
+
+    @abstractmethod
+    def describe(self, chosen: Mapping[str, Value]) -> Signature:
+        """The signature under these export options."""
+
+    @abstractmethod
+    def runner(self, signature: Signature, options: Mapping[str, Value]) -> Runner:
+        """The back end under these options."""
+
+    @property
+    def signature(self) -> Signature:
+        """The inputs, options and outputs, under the default options."""
+        return self.describe({})
+
+    def __repr__(self) -> str:
+        return f"<zoo.Model {self.about.architecture} on {self.device}>"
+
+    @expected_failures()
+    def __call__(self, inputs: Any, *, seed: int | None = None, **given: Any) -> Result:
+        """Run on one input or a sequence. Keywords are options, or noise to use as given."""
+        signature = select(self.describe, given)
+        supplied = [(noise, given.pop(noise.name, None)) for noise in signature.noise]
+        options = signature.values(given)
+        seed = _check_seed(seed)
+        tensors = signature.input.encode(inputs)
+        count = len(next(iter(tensors.values())))
+        if not count:
+            raise ZooError(f"Give at least one input: {signature.input.explain()}.")
+        tensors |= {n.name: n.check(v, count, options) for n, v in supplied if v is not None}
+
+        runner = self.runner(signature, options)
+        size = self.max_batch or signature.max_batch
+        batches = [range(start, min(start + size, count)) for start in range(0, count, size)]
+        turns = sum(stage.turns(options) for stage in runner.stages)
+        parts = []
+        with progress("Running", turns * len(batches)) as bar:
+            for items in batches:
+                feeds = signature.host_feeds(seed, items, options)
+                feeds |= {name: array[items.start : items.stop] for name, array in tensors.items()}
+                wires = runner.run(feeds, bar.update)
+                for name, array in wires.items():
+                    if not np.isfinite(array).all():
+                        raise ZooError(
+                            f"The model computed NaN or infinity in {name!r}. "
+                            "Its weights are damaged, or an input or option is extreme."
+                        )
+                parts.append([wires[output.name] for output in signature.outputs])
+        arrays = [np.concatenate(column) for column in zip(*parts, strict=True)]
+        drawn = any(value is None for _, value in supplied)
+        return Result(signature.outputs, arrays, seed if drawn else None, options)

@@ -1,0 +1,28 @@
+"""Progress on stderr: messages through the `zoo` logger, bars through tqdm."""
+
+from __future__ import annotations
+
+import logging
+import sys
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from tqdm import tqdm
+
+log = logging.getLogger("zoo")
+
+
+def progress(title: str, total: int, unit: str = "step", initial: int = 0) -> tqdm[Any]:
+    """A bar that shows only once the work has proved long. `TQDM_DISABLE=1` hides it."""
+    from tqdm import tqdm
+
+    watched = sys.stderr is not None and sys.stderr.isatty()
+    return tqdm(
+        desc=title,
+        total=total,
+        unit=unit,
+        initial=initial,
+        delay=1 if watched else 3,
+        mininterval=0.1 if watched else 10,
+        leave=not watched,
+    )

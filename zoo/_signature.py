@@ -1,0 +1,99 @@
+"""What a program takes and gives, known without building it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Annotated, Any
+
+from msgspec import Meta, Struct
+
+from zoo._errors import unknown
+from zoo._inputs import BATCH, ArrayInput, Label, Noise, TensorSpec
+from zoo._options import Option, Value
+from zoo._outputs import ArrayOutput, ImageOutput
+
+if TYPE_CHECKING:
+    import numpy as np
+
+STEP = "step"  # the wire that counts a repeated stage's turns from 0: int64 [1]
+_RESERVED = {STEP, BATCH, "seed", "device", "help", "output", "model", "threads", "zoom"}
+
+
+class Signature(Struct, frozen=True):
+    """`max_batch` is how many items run at once, unless the user says otherwise."""
+
+    input: Label | ArrayInput
+    outputs: tuple[ImageOutput | ArrayOutput, ...]
+    noise: tuple[Noise, ...] = ()
+    options: tuple[Option, ...] = ()
+    max_batch: Annotated[int, Meta(ge=1)] = 8
+
+    def __post_init__(self) -> None:
+        keywords = [*(noise.name for noise in self.noise), *(o.name for o in self.options)]
+        names = [*self.input.tensors(), *keywords]
+        if len(set(names)) < len(names) or _RESERVED.intersection(keywords):
+            raise ValueError(f"names must differ, and avoid {sorted(_RESERVED)}: {names}")
+        counts = {option.name for option in self.options if isinstance(option.default, int)}
+        for noise in self.noise:
+            if any(isinstance(axis, str) and axis not in counts for axis in noise.shape):
+                raise ValueError(f"a named axis of {noise.name!r} needs an integer option")
+
+    @property
+    def graph_options(self) -> list[Option]:
+        return [option for option in self.options if option.scope == "graph"]
+
+    @property
+    def result_wires(self) -> list[str]:
+        """What a run hands back: the outputs, then the floats that they were rounded from."""
+        names = [output.name for output in self.outputs]
+        return list(dict.fromkeys([*names, *(output.exact for output in self.outputs)]))
+
+    def tensors(self) -> dict[str, TensorSpec]:
+        """Every wire that exists before the first stage."""
+        frozen = {option.name: option.default for option in self.options if option.frozen}
+        specs = self.input.tensors()
+        for noise in self.noise:
+            axes = (int(frozen[axis]) if axis in frozen else axis for axis in noise.shape)
+            specs[noise.name] = TensorSpec("float32", (BATCH, *axes))
+        for option in self.graph_options:
+            whole = isinstance(option.default, int)
+            specs[option.name] = TensorSpec("int64" if whole else "float32", (), option.bounds)
+        return specs
+
+    def check(self, given: Mapping[str, Any]) -> dict[str, Value]:
+        """The options in `given`, checked. None stands for the default."""
+        options = {option.name: option for option in self.options}
+        for name in given:
+            if name not in options:
+                raise unknown("option", name, [*options, *(noise.name for noise in self.noise)])
+        return {name: options[name].check(v) for name, v in given.items() if v is not None}
+
+    def values(self, given: Mapping[str, Any]) -> dict[str, Value]:
+        return {option.name: option.default for option in self.options} | self.check(given)
+
+    def host_feeds(
+        self, seed: int, items: Sequence[int], options: Mapping[str, Value]
+    ) -> dict[str, np.ndarray]:
+        """The graph options, and the noise of each item from its own frozen stream."""
+        import numpy as np
+
+        specs = self.tensors()
+        feeds = {o.name: np.array(options[o.name], specs[o.name].dtype) for o in self.graph_options}
+        streams = [np.random.RandomState([seed, item]) for item in items] if self.noise else []
+        for noise in self.noise:
+            shape = noise.item_shape(options)
+            draws = [stream.standard_normal(shape) for stream in streams]
+            feeds[noise.name] = np.array(draws, dtype=np.float32)
+        return feeds
+
+
+# Gives the signature for the export options that the user chose.
+Describe = Callable[[Mapping[str, Value]], Signature]
+
+
+def select(describe: Describe, given: Mapping[str, Any]) -> Signature:
+    """The signature under the export options in `given`. Other defaults may follow from them."""
+    base = describe({})
+    exported = {option.name for option in base.options if option.scope == "export"}
+    chosen = base.check({name: value for name, value in given.items() if name in exported})
+    return describe(chosen) if chosen else base

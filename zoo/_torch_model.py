@@ -1,0 +1,71 @@
+"""A model that runs in PyTorch."""
+
+import os
+from collections.abc import Mapping
+from itertools import chain
+from pathlib import Path
+
+import torch
+from torch import nn
+
+from zoo._errors import ZooError, expected_failures
+from zoo._files import locked, require_vacant, staged_folder
+from zoo._folder import CONFIG, Blueprint
+from zoo._model import Model, parse_device
+from zoo._options import Value
+from zoo._program import Program
+from zoo._signature import Signature
+from zoo._weights import build_unfilled, write_folder
+
+
+def torch_device(device: str) -> torch.device:
+    kind, index = parse_device(device)
+    if kind == "cpu" or (kind == "auto" and not torch.cuda.is_available()):
+        return torch.device("cpu")
+    if index >= (count := torch.cuda.device_count()):
+        cause = f"sees {count} GPUs" if torch.version.cuda else "is a build without CUDA"
+        raise ZooError(f"Cannot run on {device}: this PyTorch {cause}. Use the device cpu.")
+    return torch.device("cuda", index)
+
+
+def load_module(blueprint: Blueprint, folder: Path) -> nn.Module:
+    module = build_unfilled(blueprint)
+    blueprint.plugin.call("zoo_load_weights", module=module, folder=folder)
+    return module.eval()
+
+
+class TorchModel(Model):
+    def __init__(self, blueprint: Blueprint, module: nn.Module, max_batch: int | None = None):
+        super().__init__(blueprint.record, max_batch)
+        self.blueprint = blueprint
+        self._module = module
+
+    @property
+    def module(self) -> nn.Module:
+        return self._module
+
+    @property
+    def device(self) -> str:
+        tensors = chain(self.module.parameters(), self.module.buffers())
+        return next((str(tensor.device) for tensor in tensors), "cpu")
+
+    def describe(self, chosen: Mapping[str, Value]) -> Signature:
+        return self.blueprint.describe(chosen)
+
+    def runner(self, signature: Signature, options: Mapping[str, Value]) -> Program:
+        exported = {o.name: options[o.name] for o in signature.options if o.scope == "export"}
+        stages = self.blueprint.plugin.call(
+            "zoo_export", module=self.module, config=self.blueprint.config, options=exported
+        )
+        return Program(signature, stages, torch.device(self.device))
+
+    @expected_failures()
+    def save(self, folder: str | os.PathLike[str]) -> Path:
+        """Write the module, as it is now, to a new model folder. It claims no scores."""
+        target = Path(folder)
+        record = self.blueprint.with_record(metrics={}).record
+        with locked(target):
+            require_vacant(target)
+            with staged_folder(target, CONFIG) as scratch:
+                write_folder(scratch, record, self.module.state_dict())
+        return target

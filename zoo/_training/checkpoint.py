@@ -1,0 +1,72 @@
+"""Training checkpoints: one safetensors file, replaced atomically."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import load_file, save_file
+from torch import Tensor, nn
+from torch.optim import Optimizer
+
+from zoo import _schema
+from zoo._errors import ZooError
+from zoo._files import staged_file
+
+CHECKPOINT = "checkpoint.safetensors"
+FORMAT_VERSION = 1
+
+
+class RunState(msgspec.Struct):
+    """How far a run is. `identity` holds what must stay the same for it to resume."""
+
+    format_version: int
+    identity: dict[str, Any]
+    step: int = 0
+    seconds: float = 0.0
+    scaler: dict[str, Any] = {}
+
+
+def save(
+    path: Path, state: RunState, modules: Mapping[str, nn.Module], optimizers: Sequence[Optimizer]
+) -> None:
+    tensors = {
+        f"{name}/{key}": tensor
+        for name, module in modules.items()
+        for key, tensor in module.state_dict().items()
+    }
+    for index, optimizer in enumerate(optimizers):
+        for parameter, slots in optimizer.state_dict()["state"].items():
+            tensors |= {f"optimizer{index}/{parameter}/{key}": t for key, t in slots.items()}
+    copies = {key: tensor.cpu().contiguous().clone() for key, tensor in tensors.items()}
+    with staged_file(path) as scratch:
+        save_file(copies, scratch, {"run": msgspec.json.encode(state).decode()})
+
+
+def read_state(path: Path) -> RunState:
+    try:
+        with safe_open(path, "pt") as file:
+            data = msgspec.json.decode((file.metadata() or {}).get("run", "null"))
+    except (SafetensorError, msgspec.DecodeError) as error:
+        raise ZooError(f"The checkpoint {path} is damaged: {error}") from error
+    return _schema.versioned(data, RunState, FORMAT_VERSION, path)
+
+
+def restore(path: Path, modules: Mapping[str, nn.Module], optimizers: Sequence[Optimizer]) -> None:
+    parts: dict[str, dict[str, Tensor]] = defaultdict(dict)
+    try:
+        for name, tensor in load_file(path).items():
+            owner, key = name.split("/", 1)
+            parts[owner][key] = tensor
+        for name, module in modules.items():
+            module.load_state_dict(parts[name])
+        for index, optimizer in enumerate(optimizers):
+            slots: dict[int, dict[str, Tensor]] = defaultdict(dict)
+            for name, tensor in parts[f"optimizer{index}"].items():
+                parameter, key = name.split("/", 1)
+                slots[int(parameter)][key] = tensor.clone()
+            optimizer.load_state_dict(optimizer.state_dict() | {"state": dict(slots)})
+    except (RuntimeError, ValueError) as error:
+        raise ZooError(f"The checkpoint {path} does not fit this run: {error}") from error

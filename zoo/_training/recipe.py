@@ -1,0 +1,36 @@
+"""What a plugin tells the trainer."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from torch import Tensor, nn
+from torch.optim import Optimizer
+
+Batch = Mapping[str, Tensor]
+
+
+@dataclass(frozen=True)
+class Objective:
+    """One update in each step. A GAN has two.
+
+    `loss` is given `network` as the trainer wrapped it, and a batch. It returns named scalars,
+    whose sum is minimised. The trainer's schedule scales each optimiser's own learning rate.
+    """
+
+    network: nn.Module
+    loss: Callable[[nn.Module, Batch], Mapping[str, Tensor]]
+    optimizers: Sequence[Optimizer]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A training run's parts. Draw all randomness from torch, which each step seeds anew."""
+
+    config: Any  # of the finished model; it may differ from the preset's, as by the data's labels
+    module: nn.Module  # the moving average of this becomes the model
+    objectives: Sequence[Objective]
+    size: int  # of the data set
+    batch: Callable[[Sequence[int]], Batch]
+    fingerprint: str  # of the data, so that a run resumes on no other
+    preview: Sequence[Any]  # the inputs of the sample pictures

@@ -1,0 +1,103 @@
+"""One training run in its output folder: start or resume, and finish as a model folder."""
+
+from collections.abc import Mapping
+from contextlib import nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import torch
+from torch import nn
+
+from zoo._architecture import Training
+from zoo._errors import ZooError
+from zoo._files import locked, require_vacant, staged_folder
+from zoo._folder import CONFIG, Blueprint
+from zoo._progress import log
+from zoo._torch_model import TorchModel
+from zoo._training.checkpoint import CHECKPOINT, FORMAT_VERSION, RunState, read_state
+from zoo._training.recipe import Recipe
+from zoo._training.trainer import Trainer, accelerated
+from zoo._weights import write_folder
+
+# Settings that may differ when a run resumes.
+_ADJUSTABLE = {"steps", "cooldown", "checkpoint_every", "compile", "precision", "store"}
+
+
+@dataclass(frozen=True)
+class Run:
+    blueprint: Blueprint
+    training: Training
+    data: Path
+    start: nn.Module | None
+    origin: Mapping[str, Any]  # "command", and "start" with what the run began from
+
+
+def _state(path: Path, run: Run, recipe: Recipe, processes: int) -> RunState:
+    """The state to go on from: the checkpoint's if it is this run's, else a fresh one."""
+    settings = msgspec.to_builtins(run.training)
+    identity = {
+        "start": run.origin["start"],
+        "data": recipe.fingerprint,
+        "processes": processes,
+        **msgspec.to_builtins(recipe.config),
+        **{key: value for key, value in settings.items() if key not in _ADJUSTABLE},
+    }
+    identity = msgspec.json.decode(msgspec.json.encode(identity))
+    if not path.exists():
+        return RunState(FORMAT_VERSION, identity)
+    state = read_state(path)
+    if changed := [key for key, was in state.identity.items() if identity.get(key, was) != was]:
+        raise ZooError(
+            f"{path.parent} holds an unfinished run with another {', '.join(changed)}. "
+            "Repeat its command to resume it, or choose another output folder."
+        )
+    if state.step > run.training.steps:
+        raise ZooError(f"The run in {path.parent} is at step {state.step}, past the last step.")
+    log.info("Resuming at step %d", state.step)
+    return state
+
+
+def train(run: Run, output: Path) -> None:
+    path = output / CHECKPOINT
+    with (
+        accelerated(run.training) as accelerator,
+        locked(output, wait=False) if accelerator.is_main_process else nullcontext(),
+    ):
+        if (output / CONFIG).exists():
+            raise ZooError(f"{output} already holds a finished model. Choose another folder.")
+        if not path.exists():
+            require_vacant(output)
+        torch.manual_seed(run.training.seed)
+        recipe: Recipe = run.blueprint.plugin.call(
+            "zoo_recipe",
+            config=run.blueprint.config,
+            training=run.training,
+            data=run.data,
+            start=run.start,
+        )
+        blueprint = run.blueprint.with_config(recipe.config)
+        state = _state(path, run, recipe, accelerator.num_processes)
+
+        def preview(module: nn.Module) -> None:
+            result = TorchModel(blueprint, module)(recipe.preview, seed=0)
+            suffix = "png" if result.has_pictures else "npz"
+            result.save(output / "samples" / f"step-{state.step:07d}.{suffix}")
+
+        trainer = Trainer(recipe, run.training, accelerator)
+        trainer.run(state, path, preview)
+        if accelerator.is_main_process:
+            origin = {
+                **run.origin,
+                "training": msgspec.to_builtins(run.training),
+                "seconds": round(state.seconds),
+            }
+            dtype = torch.float16 if run.training.store == "fp16" else torch.float32
+            weights = {
+                key: tensor.to(dtype) if tensor.is_floating_point() else tensor
+                for key, tensor in trainer.average.state_dict().items()
+            }
+            with staged_folder(output, CONFIG) as scratch:
+                write_folder(scratch, blueprint.with_record(origin=origin).record, weights)
+        accelerator.wait_for_everyone()

@@ -1,0 +1,151 @@
+"""The training loop. Step n depends only on the seed, n and the checkpointed state."""
+
+import copy
+import math
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import torch
+from accelerate import Accelerator
+from accelerate.state import AcceleratorState
+from torch import nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
+
+from zoo._architecture import Training
+from zoo._errors import ZooError
+from zoo._progress import progress
+from zoo._training import checkpoint
+from zoo._training.checkpoint import RunState
+from zoo._training.recipe import Recipe
+
+
+def rate_factor(training: Training, step: int) -> float:
+    """Rise over the warm-up, hold, and fall in a straight line over the cool-down."""
+    rising = (step + 1) / max(training.warmup, 1)
+    falling = (training.steps - step) / max(training.cooldown * training.steps, 1)
+    return min(1.0, rising, falling)
+
+
+@lru_cache(maxsize=2)
+def _epoch_order(seed: int, epoch: int, size: int) -> np.ndarray:
+    return np.random.RandomState([seed, epoch]).permutation(size)
+
+
+def batch_indices(seed: int, first: int, count: int, size: int) -> list[int]:
+    """Positions `first` onwards in an endless run of shuffled epochs."""
+    return [int(_epoch_order(seed, p // size, size)[p % size]) for p in range(first, first + count)]
+
+
+@contextmanager
+def accelerated(training: Training) -> Iterator[Accelerator]:
+    """An Accelerator. "auto" precision is bf16 where the hardware computes in it."""
+    precision: str = training.precision
+    gpu = torch.cuda.is_available()
+    if precision == "auto":
+        native = (
+            torch.cuda.is_bf16_supported(including_emulation=False)
+            if gpu
+            else torch.cpu.get_capabilities().get("avx512_bf16")
+        )
+        precision = "bf16" if native else "fp32"
+    if precision == "fp16" and not gpu:
+        raise ZooError("precision=fp16 needs a GPU. Use bf16 or fp32.")
+    try:
+        # On a CPU, the fused attention kernel's backward pass takes longer than all the rest.
+        with torch.random.fork_rng([]), nullcontext() if gpu else sdpa_kernel(SDPBackend.MATH):
+            yield Accelerator(mixed_precision="no" if precision == "fp32" else precision)
+    finally:
+        AcceleratorState._reset_state()  # or the next run in this process keeps the precision
+
+
+class Trainer:
+    def __init__(self, recipe: Recipe, training: Training, accelerator: Accelerator) -> None:
+        self.recipe, self.training, self.accelerator = recipe, training, accelerator
+        self.average = copy.deepcopy(recipe.module.to(accelerator.device)).eval()
+        self.modules = {"average": self.average, "module": recipe.module} | {
+            f"objective{index}": objective.network
+            for index, objective in enumerate(recipe.objectives)
+            if objective.network is not recipe.module
+        }
+        self.networks = [accelerator.prepare(o.network.train()) for o in recipe.objectives]
+        if training.compile:
+            self.networks = [torch.compile(network) for network in self.networks]
+        self.optimizers = [
+            [accelerator.prepare(optimizer) for optimizer in objective.optimizers]
+            for objective in recipe.objectives
+        ]
+        self.every_optimizer = [optimizer for group in self.optimizers for optimizer in group]
+        self.rates = [[group["lr"] for group in o.param_groups] for o in self.every_optimizer]
+
+    def run(self, state: RunState, path: Path, on_checkpoint: Callable[[nn.Module], None]) -> None:
+        """Advance `state` to the last step, resuming from the checkpoint at `path`."""
+        scaler = self.accelerator.scaler
+        if state.step:
+            checkpoint.restore(path, self.modules, self.every_optimizer)
+            if scaler and state.scaler:
+                scaler.load_state_dict(state.scaler)
+        origin = time.monotonic() - state.seconds
+        with progress("Training", self.training.steps, initial=state.step) as bar:
+            bar.disable |= not self.accelerator.is_main_process
+            while state.step < self.training.steps:
+                bar.set_postfix(self.step(state.step), refresh=False)
+                bar.update()
+                state.step += 1
+                due = state.step % self.training.checkpoint_every == 0
+                if (due or state.step == self.training.steps) and self.accelerator.is_main_process:
+                    self.require_finite(state.step, *self.recipe.module.parameters())
+                    state.seconds = time.monotonic() - origin
+                    state.scaler = scaler.state_dict() if scaler else {}
+                    checkpoint.save(path, state, self.modules, self.every_optimizer)
+                    on_checkpoint(self.average)
+
+    def step(self, step: int) -> dict[str, float]:
+        training, accelerator = self.training, self.accelerator
+        turn = step * accelerator.num_processes + accelerator.process_index
+        torch.manual_seed(int(np.random.SeedSequence([training.seed, turn]).generate_state(1)[0]))
+        size = training.batch_size
+        drawn = self.recipe.batch(batch_indices(training.seed, turn * size, size, self.recipe.size))
+        batch = {name: tensor.to(accelerator.device) for name, tensor in drawn.items()}
+        for optimizer, rates in zip(self.every_optimizer, self.rates, strict=True):
+            for group, rate in zip(optimizer.param_groups, rates, strict=True):
+                group["lr"] = rate * rate_factor(training, step)
+
+        losses: dict[str, float] = {}
+        parts = zip(self.recipe.objectives, self.networks, self.optimizers, strict=True)
+        for objective, network, optimizers in parts:
+            network.zero_grad()
+            terms = objective.loss(network, batch)
+            self.require_finite(step + 1, *terms.values())
+            accelerator.backward(sum(terms.values()))
+            if training.clip:
+                for optimizer in optimizers:
+                    accelerator.unscale_gradients(optimizer)
+                nn.utils.clip_grad_norm_(network.parameters(), training.clip)
+            for optimizer in optimizers:
+                optimizer.step()
+            losses |= {name: term.item() for name, term in terms.items()}
+        self.update_average(step)
+        return losses
+
+    @torch.no_grad()
+    def update_average(self, step: int) -> None:
+        """The decay starts low, so that a short run's average forgets its random start."""
+        decay = min(self.training.ema, (1 + step) / (10 + step))
+        live = self.recipe.module
+        for mean, weight in zip(self.average.parameters(), live.parameters(), strict=True):
+            if weight.requires_grad:
+                mean.lerp_(weight, 1 - decay)
+        for kept, buffer in zip(self.average.buffers(), live.buffers(), strict=True):
+            kept.copy_(buffer)
+
+    @staticmethod
+    def require_finite(step: int, *tensors: torch.Tensor) -> None:
+        if not all(math.isfinite(tensor.detach().sum()) for tensor in tensors):
+            raise ZooError(
+                f"Training diverged at step {step}. Any earlier checkpoint is kept. "
+                "Start again with a lower learning_rate."
+            )
