@@ -1,0 +1,27 @@
+"""plugzoo: a plugin-based model zoo whose whole pipelines export as one verified ONNX graph."""
+
+import os
+
+from zoo._api import build, export, import_model, load, train
+from zoo._catalogue import info, list_models, list_plugins, pull
+from zoo._errors import ZooError
+from zoo._model import Model
+from zoo._result import Result
+
+# ONNX Runtime reads this once, as it starts; its API for the same can come too late.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+__all__ = [
+    "Model",
+    "Result",
+    "ZooError",
+    "build",
+    "export",
+    "import_model",
+    "info",
+    "list_models",
+    "list_plugins",
+    "load",
+    "pull",
+    "train",
+]

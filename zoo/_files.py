@@ -36,7 +36,7 @@ def sha256(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def describe(folder: Path, names: Iterable[str]) -> dict[str, FileInfo]:
+def describe_files(folder: Path, names: Iterable[str]) -> dict[str, FileInfo]:
     return {
         name: FileInfo((folder / name).stat().st_size, sha256(folder / name))
         for name in sorted(names)

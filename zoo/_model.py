@@ -1,13 +1,13 @@
 """A loaded model: users' values in, a result out, on whichever back end."""
 
+from __future__ import annotations
+
 import operator
 import re
 import secrets
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any, Protocol
-
-import numpy as np
+from typing import TYPE_CHECKING, Any, Protocol
 
 from zoo._errors import ZooError, expected_failures, unknown
 from zoo._folder import About
@@ -16,6 +16,9 @@ from zoo._progress import progress
 from zoo._result import Result
 from zoo._signature import Signature, select
 from zoo._wiring import Tick, Wiring
+
+if TYPE_CHECKING:
+    import numpy as np
 
 
 class Runner(Protocol):
@@ -26,7 +29,7 @@ class Runner(Protocol):
 
 
 def parse_device(device: str) -> tuple[str, int]:
-    """ "auto", "cpu" or "cuda", and the GPU's index."""
+    """The kind of device, and the GPU's index."""
     match = re.fullmatch(r"auto|cpu|cuda(?::(\d{1,4}))?", str(device))
     if not match:
         raise unknown("device", device, ["auto", "cpu", "cuda", "cuda:N"])
@@ -77,6 +80,8 @@ class Model(ABC):
     @expected_failures()
     def __call__(self, inputs: Any, *, seed: int | None = None, **given: Any) -> Result:
         """Run on one input or a sequence. Keywords are options, or noise to use as given."""
+        import numpy as np
+
         signature = select(self.describe, given)
         supplied = [(noise, given.pop(noise.name, None)) for noise in signature.noise]
         options = signature.values(given)

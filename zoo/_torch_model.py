@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 from itertools import chain
 from pathlib import Path
+from typing import Self
 
 import torch
 from torch import nn
@@ -18,7 +19,7 @@ from zoo._signature import Signature
 from zoo._weights import build_unfilled, write_folder
 
 
-def torch_device(device: str) -> torch.device:
+def _torch_device(device: str) -> torch.device:
     kind, index = parse_device(device)
     if kind == "cpu" or (kind == "auto" and not torch.cuda.is_available()):
         return torch.device("cpu")
@@ -28,17 +29,28 @@ def torch_device(device: str) -> torch.device:
     return torch.device("cuda", index)
 
 
-def load_module(blueprint: Blueprint, folder: Path) -> nn.Module:
-    module = build_unfilled(blueprint)
-    blueprint.plugin.call("zoo_load_weights", module=module, folder=folder)
-    return module.eval()
-
-
 class TorchModel(Model):
     def __init__(self, blueprint: Blueprint, module: nn.Module, max_batch: int | None = None):
         super().__init__(blueprint.record, max_batch)
         self.blueprint = blueprint
         self._module = module
+
+    @classmethod
+    def load(
+        cls, folder: Path, device: str, threads: int | None = None, max_batch: int | None = None
+    ) -> Self:
+        blueprint, place = Blueprint.read(folder), _torch_device(device)
+        if threads:
+            torch.set_num_threads(threads)
+        module = build_unfilled(blueprint)
+        blueprint.plugin.call("zoo_load_weights", module=module, folder=folder)
+        return cls(blueprint, module.to(place).eval(), max_batch)
+
+    @classmethod
+    def fresh(cls, blueprint: Blueprint, device: str) -> Self:
+        place = _torch_device(device)
+        module = blueprint.plugin.call("zoo_build", config=blueprint.config)
+        return cls(blueprint, module.to(place).eval())
 
     @property
     def module(self) -> nn.Module:

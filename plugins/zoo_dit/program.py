@@ -98,7 +98,9 @@ def stages(network: DiT, options: Mapping[str, Value]) -> list[Stage]:
     shared = ["schedule", "branches"]
     return [
         Stage("plan", plan, ["labels", "noise", "steps", "guidance"], [*shared, *carried]),
-        Stage("denoise", denoise, [*shared, "guidance", "step", *carried, *noise], carried, "steps"),
+        Stage(
+            "denoise", denoise, [*shared, "guidance", "step", *carried, *noise], carried, "steps"
+        ),
         *(
             [Stage("decode", network.vae, ["latents"], ["pixels"])]
             if isinstance(network, LatentDiT)

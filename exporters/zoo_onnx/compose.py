@@ -1,0 +1,136 @@
+"""The stages' graphs joined into the whole pipeline: guards, stages in order, and loops."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import onnx_ir as ir
+
+from zoo.plugin import BATCH, STEP, Signature, TensorSpec, Wiring
+from zoo_onnx.trace import IR_VERSION
+
+Wires = dict[str, ir.Value]
+
+
+def _declare(name: str, dtype: ir.DataType | None, shape: Sequence[int | str] | None) -> ir.Value:
+    return ir.val(name, dtype, None if shape is None else list(shape))
+
+
+class _Builder:
+    """Appends to a graph, under names that start with `scope`."""
+
+    def __init__(self, graph: ir.Graph, scope: str) -> None:
+        self.graph, self.scope = graph, scope
+
+    def op(self, op_type: str, *inputs: ir.Value, name: str = "", **attributes: Any) -> ir.Value:
+        name = f"{self.scope}/{name or f'{op_type}_{len(self.graph)}'}"
+        node = ir.node(op_type, inputs, attributes, name=name)
+        node.outputs[0].name = f"{name}:0"
+        self.graph.append(node)
+        return node.outputs[0]
+
+    def constant(self, value: Any, dtype: str) -> ir.Value:
+        return self.op("Constant", value=ir.tensor(np.array(value, dtype)))
+
+    def guard(self, value: ir.Value, spec: TensorSpec) -> ir.Value:
+        """`value`, through a node that fails if any element is out of bounds.
+
+        ONNX has no assertion, and a Gather out of range wraps or gives zeros. A Reshape to the
+        wrong size fails on every provider, and the message quotes the node's name.
+        """
+        sides = zip(("GreaterOrEqual", "LessOrEqual"), spec.bounds or (), strict=False)
+        limits = [(test, bound) for test, bound in sides if math.isfinite(bound)]
+        if not limits or not spec.bounds:
+            return value
+        tests = [self.op(test, value, self.constant(bound, spec.dtype)) for test, bound in limits]
+        inside = self.op("Cast", self.op("And", tests[0], tests[-1]), to=ir.DataType.INT32)
+        fine = self.op("Cast", self.op("ReduceMin", inside, keepdims=0), to=ir.DataType.INT64)
+        copies = self.op("Sub", self.constant([2], "int64"), fine)  # [1] if all is well, else [2]
+        shape = self.op("Concat", copies, self.op("Shape", value), axis=0)
+        rule = f"{value.name}_must_be_from_{spec.bounds[0]:g}_to_{spec.bounds[1]:g}"
+        checked = self.op("Reshape", value, shape, name=rule)
+        return self.op("Gather", checked, self.constant(0, "int64"), axis=0)
+
+    def absorb(self, stage: Wiring, source: ir.Graph, wires: Mapping[str, ir.Value]) -> Wires:
+        """Move a stage's nodes and weights here, reading `wires`. Return what it writes."""
+        written = dict(zip(stage.outputs, source.outputs, strict=True))
+        source.outputs.clear()
+        for name, value in written.items():
+            value.name = f"{stage.name}/out/{name}"
+        for name, value in zip(stage.inputs, source.inputs, strict=True):
+            value.replace_all_uses_with(wires[name])
+        for name in list(source.initializers):
+            self.graph.register_initializer(source.initializers.pop(name))
+        nodes = list(source)
+        source.remove(nodes)
+        for node in nodes:
+            for value in node.outputs:
+                value.shape = None  # each stage has its own symbols for the dynamic axes
+        self.graph.extend(nodes)
+        return written
+
+    def loop(self, stage: Wiring, source: ir.Graph, wires: Wires) -> Wires:
+        """A Loop around a stage. The weights go in its body, where they run fastest."""
+        assert stage.repeat
+        turn = _declare(f"{stage.name}/turn", ir.DataType.INT64, [])
+        going = _declare(f"{stage.name}/going", ir.DataType.BOOL, [])
+        carried = {}
+        for name in stage.outputs:
+            value = source.inputs[stage.inputs.index(name)]
+            shape = _own_axes(value, f"{stage.name}_{name}")
+            carried[name] = _declare(f"{stage.name}/in/{name}", value.dtype, shape)
+        inputs = [turn, going, *carried.values()]
+        body = _Builder(ir.Graph(inputs, [], nodes=[], name=stage.name), f"{stage.name}/body")
+        step = body.op("Reshape", turn, body.constant([1], "int64"))
+        goes_on = body.op("Identity", going)
+        goes_on.type = going.type
+        written = body.absorb(stage, source, wires | carried | {STEP: step})
+        body.graph.outputs.extend([goes_on, *written.values()])
+
+        start = [wires[stage.repeat], self.constant(True, "bool"), *(wires[n] for n in carried)]
+        results = {name: _declare(f"{stage.name}/last/{name}", None, None) for name in carried}
+        outputs = list(results.values())
+        name = f"{stage.name}/Loop"
+        self.graph.append(ir.node("Loop", start, {"body": body.graph}, outputs=outputs, name=name))
+        return results
+
+
+def _own_axes(value: ir.Value, prefix: str) -> list[int | str] | None:
+    if value.shape is None:
+        return None
+    return [
+        size if isinstance(size, int) else f"{prefix}_{i}" for i, size in enumerate(value.shape)
+    ]
+
+
+def compose(signature: Signature, stages: Sequence[tuple[Wiring, ir.Model]]) -> ir.Model:
+    """The whole pipeline. It takes the stages' models apart."""
+    opsets = {name: v for _, model in stages for name, v in model.opset_imports.items()}
+    graph = ir.Graph([], [], nodes=[], name="pipeline", opset_imports=opsets)
+    main = _Builder(graph, "pipeline")
+    frozen = {option.name: option.default for option in signature.options if option.frozen}
+    wires: Wires = {}
+    for name, spec in signature.tensors().items():
+        if name in frozen:
+            wires[name] = main.constant(frozen[name], spec.dtype)
+        else:
+            value = _declare(name, ir.DataType.from_numpy(np.dtype(spec.dtype)), spec.shape)
+            graph.inputs.append(value)
+            wires[name] = main.guard(value, spec)
+
+    declared: dict[str, tuple[ir.DataType | None, Sequence[int | str] | None]] = {}
+    for stage, model in stages:
+        for name, value in zip(stage.outputs, model.graph.outputs, strict=True):
+            shape = _own_axes(value, name)
+            declared[name] = value.dtype, shape and [BATCH, *shape[1:]]
+        wires |= (main.loop if stage.repeat else main.absorb)(stage, model.graph, wires)
+
+    for name in signature.result_wires:
+        output = _declare(name, *declared[name])
+        graph.append(ir.node("Identity", [wires[name]], outputs=[output], name=f"output/{name}"))
+        graph.outputs.append(output)
+    functions = {key: f for _, model in stages for key, f in model.functions.items()}
+    return ir.Model(
+        graph, ir_version=IR_VERSION, producer_name="plugzoo", functions=list(functions.values())
+    )

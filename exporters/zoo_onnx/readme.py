@@ -1,0 +1,50 @@
+"""A bundle's card, with a program that runs it on plain ONNX Runtime."""
+
+from zoo.plugin import BATCH, PIPELINE, ExportJob, Parity, Signature, card
+
+
+def plain_program(signature: Signature) -> str:
+    """Python that gives what `zoo run` gives for two items and seed 0. Names go in as literals."""
+    options = signature.values({})
+    feeds = {}
+    for name, spec in signature.input.tensors().items():
+        shape = spec.sized(lambda axis: 2 if axis == BATCH else 4)
+        feeds[name] = f"np.zeros({shape}, np.{spec.dtype}),  # put your own here"
+    for noise in signature.noise:
+        draws = f"[s.standard_normal({noise.item_shape(options)}) for s in streams]"
+        feeds[noise.name] = f"np.array({draws}, np.float32),"
+    for option in signature.graph_options:
+        if not option.frozen:
+            dtype = signature.tensors()[option.name].dtype
+            feeds[option.name] = f"np.array({option.default!r}, np.{dtype}),"
+    streams = "streams = [np.random.RandomState([0, item]) for item in range(2)]  # seed 0"
+    return "\n".join(
+        [
+            'import os\n\nos.environ["ORT_DISABLE_TELEMETRY"] = "1"\n',
+            "import numpy as np\nimport onnxruntime\n",
+            f"session = onnxruntime.InferenceSession({PIPELINE!r}, "
+            "providers=['CPUExecutionProvider'])",
+            *([streams] if signature.noise else []),
+            "feeds = {",
+            *(f"    {name!r}: {value}" for name, value in feeds.items()),
+            "}",
+            f"(result,) = session.run([{signature.outputs[0].name!r}], feeds)",
+            "print(result.dtype, result.shape)",
+        ]
+    )
+
+
+def bundle_card(job: ExportJob, parity: Parity) -> str:
+    signature = job.program.signature
+    worst = max(error for case in parity.cases for error in case.errors.values())
+    sections = [
+        "## Use",
+        card.code("zoo run FOLDER INPUT... -o out.png", "sh"),
+        f"`{PIPELINE}` is the whole pipeline, so any ONNX Runtime binding runs it in one call. "
+        "Keep it beside its data file. `manifest.json` lists the inputs and the defaults.",
+        card.code(plain_program(signature), "python"),
+        "## Verification",
+        f"On {parity.provider}, the saved graphs were within {worst:.1e} of PyTorch, relative to "
+        f"each output's largest value. The limit is {parity.tolerance:g}.",
+    ]
+    return card.card(job.record, signature, ["onnx"], sections)

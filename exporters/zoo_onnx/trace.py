@@ -1,0 +1,126 @@
+"""Each PyTorch stage as an ONNX graph."""
+
+import contextlib
+import io
+import logging
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import onnx_ir as ir
+import torch
+from onnx_ir.passes.common import ClearMetadataAndDocStringPass
+from torch import Tensor
+from torch.fx.experimental import _config as shape_config
+
+from zoo.plugin import STEP, Program, Wiring, ZooError, summary
+
+OPSET = 18  # later ones have operators that ONNX Runtime's CUDA provider leaves to the CPU
+IR_VERSION = 10
+TRACED_SIZE = 2  # of every dynamic axis; PyTorch treats 0 and 1 as special
+
+_RANDOM = ("Random", "Bernoulli", "Multinomial")
+
+
+@dataclass(frozen=True)
+class _Wire:
+    """An example of a wire, and its axes that vary at run time."""
+
+    example: Tensor
+    dynamic: Sequence[int] = ()
+
+
+def _first_wires(program: Program) -> dict[str, _Wire]:
+    signature = program.signature
+    arrays = signature.input.example(np.random.RandomState(0), lambda axis: TRACED_SIZE)
+    arrays |= {option.name: np.array(option.default) for option in signature.graph_options}
+    wires = {STEP: _Wire(torch.zeros(1, dtype=torch.int64))}
+    for name, spec in signature.tensors().items():
+        array = arrays.get(name, np.zeros(spec.sized(lambda axis: TRACED_SIZE)))
+        dynamic = [index for index, axis in enumerate(spec.shape) if isinstance(axis, str)]
+        wires[name] = _Wire(torch.from_numpy(array.astype(spec.dtype)), dynamic)
+    return wires
+
+
+def _output_wires(exported: torch.export.ExportedProgram) -> Iterator[_Wire]:
+    """What a stage writes, from PyTorch's own shape inference. Nothing is computed."""
+    for node in exported.graph.output_node().args[0]:
+        value = node.meta["val"]
+        sizes = [str(size) for size in value.shape]
+        dynamic = [index for index, size in enumerate(sizes) if not size.isdecimal()]
+        shape = [int(size) if size.isdecimal() else TRACED_SIZE for size in sizes]
+        yield _Wire(torch.zeros(shape, dtype=value.dtype), dynamic)
+
+
+@contextlib.contextmanager
+def _quiet() -> Iterator[None]:
+    """PyTorch's exporter prints notes, and whole graphs when it fails. We report the cause."""
+    before = logging.root.manager.disable
+    logging.disable(logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore"), contextlib.redirect_stderr(io.StringIO()):
+            yield
+    finally:
+        logging.disable(before)
+
+
+def _refusal(stage: Wiring, error: BaseException) -> ZooError:
+    if "specialized it to be" in str(error):
+        return ZooError(
+            f"Export failed: stage {stage.name!r} freezes an axis that must stay dynamic. "
+            "Its code turns a size into a number, as len(x) and int(x.shape[0]) do."
+        )
+    while error.__cause__:
+        error = error.__cause__
+    return ZooError(f"Export failed: stage {stage.name!r} cannot be traced. {summary(error)}")
+
+
+def _name_values(graph: ir.Graph, stage: Wiring) -> None:
+    """Inputs and outputs get their wires' names, and the rest names that no other stage has."""
+    for index, node in enumerate(ir.traversal.RecursiveGraphIterator(graph)):
+        node.name = f"{stage.name}/{node.op_type}_{index}"
+        for position, value in enumerate(node.outputs):
+            value.name = f"{node.name}:{position}"
+    for value in list(graph.initializers.values()):
+        value.name = f"{stage.name}/{value.name}"
+    for value, name in zip(graph.inputs, stage.inputs, strict=True):
+        value.name = name
+    for value, name in zip(graph.outputs, stage.outputs, strict=True):
+        value.name = f"next_{name}" if name in stage.inputs else name
+
+
+def _trace(stage: Wiring, module: torch.nn.Module, wires: dict[str, _Wire]) -> ir.Model:
+    arguments = tuple(wires[name].example.clone() for name in stage.inputs)
+    shapes = torch.export.ShapesCollection()
+    for argument, name in zip(arguments, stage.inputs, strict=True):
+        shapes[argument] = dict.fromkeys(wires[name].dynamic, torch.export.Dim.DYNAMIC)
+    try:
+        with _quiet(), torch.no_grad(), shape_config.patch(backed_size_oblivious=True):
+            exported = torch.export.export(module.eval(), arguments, dynamic_shapes=shapes)
+            converted = torch.onnx.export(exported, opset_version=OPSET, verbose=False)
+    except Exception as error:
+        raise _refusal(stage, error) from error
+    assert converted is not None
+    model = converted.model
+    if len(model.graph.outputs) != len(stage.outputs):
+        raise ZooError(f"Export failed: stage {stage.name!r} must return {list(stage.outputs)}.")
+    wires.update(zip(stage.outputs, _output_wires(exported), strict=True))
+    return model
+
+
+def trace_stages(program: Program) -> Iterator[tuple[Wiring, ir.Model]]:
+    wires = _first_wires(program)
+    for stage in program.stages:
+        model = _trace(stage, program.modules[stage.name], wires)
+        for node in ir.traversal.RecursiveGraphIterator(model.graph):
+            if node.op_type.startswith(_RANDOM) or node.op_type == "Dropout":
+                raise ZooError(
+                    f"Export failed: stage {stage.name!r} has the random operator "
+                    f"{node.op_type}. Noise must be an input."
+                )
+        # The notes that PyTorch leaves hold stack traces, with this machine's paths.
+        ClearMetadataAndDocStringPass()(model)
+        _name_values(model.graph, stage)
+        model.ir_version = IR_VERSION
+        yield stage, model

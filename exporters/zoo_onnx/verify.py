@@ -1,0 +1,149 @@
+"""The saved graphs against PyTorch, on inputs that were not traced."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from zoo.plugin import (
+    BATCH,
+    PIPELINE,
+    Option,
+    Parity,
+    ParityCase,
+    Placement,
+    Program,
+    Session,
+    Signature,
+    StageRunner,
+    Value,
+    ZooError,
+    log,
+    progress,
+)
+from zoo_onnx.trace import TRACED_SIZE
+
+TOLERANCE = 2e-3  # of a picture's range, a quarter of a level
+
+Arrays = Mapping[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Case:
+    axes: dict[str, int]
+    options: dict[str, Value]
+    feeds: Arrays
+    expected: Arrays
+
+    def __str__(self) -> str:
+        return ", ".join(f"{name} {value}" for name, value in (self.axes | self.options).items())
+
+
+def _probe(option: Option, which: int) -> Value:
+    if option.frozen or isinstance(option.default, str):
+        return option.default
+    if option.probes:
+        return option.probes[which]
+    low, high = option.bounds
+    default = option.default
+    near = (1, -1, 2, -2) if isinstance(default, int) else (0.5, -0.5, 0.01, -0.01)
+    values = [v for v in (default + d for d in (0, *near)) if low <= v <= high and v != TRACED_SIZE]
+    return [*values, default, default][which]
+
+
+def _case(program: Program, which: int) -> Case:
+    """Batch 1 or 3. Every other axis and option differs between the two, and from the trace."""
+    signature = program.signature
+    options = {option.name: _probe(option, which) for option in signature.options}
+    axes = {BATCH: (1, 3)[which]}
+
+    def size(axis: str) -> int:
+        return axes.setdefault(axis, 4 + 3 * which + len(axes))
+
+    feeds = signature.input.example(np.random.RandomState(which + 1), size)
+    feeds |= signature.host_feeds(which, range(axes[BATCH]), options)
+    turns = sum(stage.turns(options) for stage in program.stages)
+    with progress("PyTorch", turns) as bar:
+        expected = program.run(feeds, bar.update)
+    free = {option.name: options[option.name] for option in signature.options if not option.frozen}
+    case = Case(axes, free, feeds, expected)
+    for output in signature.outputs:
+        found = expected[output.name].shape
+        sizes = axes | options
+        shape = (axes[BATCH], *output.shape)
+        if len(found) != len(shape) or any(
+            size != (sizes.get(axis, size) if isinstance(axis, str) else axis)
+            for axis, size in zip(shape, found, strict=True)
+        ):
+            raise ZooError(f"Export failed: {output.name} has shape {found}, not {shape} ({case}).")
+    _require_finite("PyTorch", expected, case)
+    return case
+
+
+def _require_finite(who: str, wires: Arrays, case: Case) -> None:
+    for name, array in wires.items():
+        if not np.isfinite(array).all():
+            raise ZooError(f"Export failed: {who} gives NaN or infinity in {name} ({case}).")
+
+
+def _errors(who: str, signature: Signature, case: Case, found: Arrays) -> dict[str, float]:
+    _require_finite(who, found, case)
+    rounded = {output.name for output in signature.outputs if output.exact != output.name}
+    errors = {}
+    for name, expected in case.expected.items():
+        if (found[name].shape, found[name].dtype) != (expected.shape, expected.dtype):
+            raise ZooError(
+                f"Export failed: {who} gives {name} as {found[name].dtype}{found[name].shape}, "
+                f"and PyTorch as {expected.dtype}{expected.shape} ({case}). An axis is frozen."
+            )
+        reference = expected.reshape(len(expected), -1).astype(np.float64)
+        gaps = np.abs(found[name].reshape(reference.shape) - reference).max(axis=1)
+        if name in rounded:  # a float within the tolerance may still round the other way
+            error, limit = gaps.max(), 1.0
+        else:
+            peaks = np.maximum(np.abs(reference).max(axis=1), 1e-6)
+            error, limit = (gaps / peaks).max(), TOLERANCE
+            errors[name] = float(error)
+        if error > limit:
+            raise ZooError(
+                f"Export failed: {who} differs from PyTorch in {name} by {error:.2g}, "
+                f"where {limit:g} is allowed ({case})."
+            )
+    return errors
+
+
+def _check(
+    who: str, run: Callable[[Arrays], Arrays], signature: Signature, cases: Sequence[Case]
+) -> list[dict[str, float]]:
+    reports = []
+    for case in cases:
+        try:
+            found = run(case.feeds)
+        except ZooError as error:
+            raise ZooError(f"Export failed at {case}. {error}") from error
+        reports.append(_errors(who, signature, case, found))
+    return reports
+
+
+def _pipeline(folder: Path) -> Callable[[Arrays], Arrays]:
+    session = Session(folder / PIPELINE, Placement())
+    return lambda feeds: dict(zip(session.outputs, session(feeds), strict=True))
+
+
+def verify(program: Program, folder: Path) -> tuple[Parity, Case]:
+    """The report, and the first case as the known answer. One form is in memory at a time."""
+    signature = program.signature
+    log.info("Computing PyTorch's answers")
+    cases = [_case(program, which) for which in (0, 1)]
+    log.info("Checking %s", PIPELINE)
+    whole = _check(PIPELINE, _pipeline(folder), signature, cases)
+    log.info("Checking the stages")
+    staged = _check(
+        "the run in stages", StageRunner(folder, signature, program.stages).run, signature, cases
+    )
+    reports = [
+        ParityCase(case.axes, case.options, {name: max(one[name], other[name]) for name in one})
+        for case, one, other in zip(cases, whole, staged, strict=True)
+    ]
+    return Parity(Placement().provider, TOLERANCE, reports), cases[0]

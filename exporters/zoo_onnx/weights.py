@@ -1,0 +1,42 @@
+"""The one data file that all of a bundle's graphs point into."""
+
+import hashlib
+from typing import BinaryIO
+
+import onnx_ir as ir
+
+WEIGHTS = "model.onnx.data"
+
+_INLINE_BYTES = 512  # shape inference must be able to read the small constants
+_ALIGNMENT = 64
+
+
+class WeightFile:
+    """Appends tensors to an open file. Equal bytes are stored once, whichever stage has them."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+        self._offsets: dict[bytes, int] = {}
+
+    def take(self, model: ir.Model) -> None:
+        """Move a model's large initializers here, which frees their memory."""
+        for graph in model.graphs():
+            for name, value in graph.initializers.items():
+                tensor = value.const_value
+                if tensor is not None and tensor.nbytes > _INLINE_BYTES:
+                    value.const_value = ir.ExternalTensor(
+                        WEIGHTS,
+                        self._store(tensor.tobytes()),
+                        tensor.nbytes,
+                        tensor.dtype,
+                        shape=ir.Shape(tensor.shape),
+                        name=name,
+                    )
+
+    def _store(self, data: bytes) -> int:
+        digest = hashlib.sha256(data).digest()
+        if digest not in self._offsets:
+            self._file.write(bytes(-self._file.tell() % _ALIGNMENT))
+            self._offsets[digest] = self._file.tell()
+            self._file.write(data)
+        return self._offsets[digest]

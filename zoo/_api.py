@@ -1,0 +1,199 @@
+"""Loading and making models. Each function imports its back end only when it is called."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from zoo import _schema
+from zoo._discovery import find_preset, presets
+from zoo._errors import ZooError, expected_failures, unknown
+from zoo._files import locked, require_vacant, sha256, staged_folder
+from zoo._folder import CONFIG, WEIGHTS, About, Blueprint
+from zoo._locate import ModelName, holds_model, locate
+from zoo._manifest import is_bundle, verified_manifest
+from zoo._model import Model
+from zoo._registry import listings
+
+if TYPE_CHECKING:
+    from zoo._torch_model import TorchModel
+
+PathName = str | os.PathLike[str]
+Settings = Mapping[str, Any] | None
+
+
+def _path(name: PathName) -> Path:
+    return Path(os.path.abspath(os.path.expanduser(name)))
+
+
+def _check_counts(**counts: int | None) -> None:
+    for name, count in counts.items():
+        if count is not None and not (isinstance(count, int) and 1 <= count <= 65536):
+            raise ZooError(f"{name} must be a whole number from 1 to 65536, not {count!r}.")
+
+
+def _model_folder(model: ModelName, purpose: str) -> Path:
+    folder = locate(model).folder()
+    if is_bundle(folder):
+        raise ZooError(f"{model} is a bundle. To {purpose}, name the model it was exported from.")
+    return folder
+
+
+@expected_failures()
+def load(
+    model: ModelName,
+    *,
+    device: str = "auto",
+    threads: int | None = None,
+    max_batch: int | None = None,
+    provider_options: Mapping[str, Any] | None = None,
+) -> Model:
+    """Load a model, pulling it if need be. A bundle runs in ONNX Runtime, without torch.
+
+    `device` is "auto", "cpu" or "cuda[:N]". `max_batch` bounds how many items run at once.
+    In PyTorch, `threads` applies to the whole process.
+    """
+    _check_counts(threads=threads, max_batch=max_batch)
+    folder = locate(model).folder()
+    if is_bundle(folder):
+        from zoo._bundle_model import BundleModel, StageRunner
+
+        manifest = verified_manifest(folder)
+        runner = StageRunner(
+            folder, manifest.signature, manifest.stages, device, threads, provider_options
+        )
+        return BundleModel(manifest, runner, max_batch)
+    if provider_options:
+        raise ZooError("provider_options are ONNX Runtime's, so they need a bundle.")
+    from zoo._torch_model import TorchModel
+
+    return TorchModel.load(folder, device, threads, max_batch)
+
+
+@expected_failures()
+def build(preset: str, *, device: str = "auto", **settings: Any) -> TorchModel:
+    """An untrained model of a preset. Keywords change its config."""
+    architecture, found = find_preset(preset)
+    blueprint = Blueprint.new(architecture, _schema.updated(found.config, settings))
+    from zoo._torch_model import TorchModel
+
+    return TorchModel.fresh(blueprint, device)
+
+
+@expected_failures()
+def export(
+    model: ModelName | Model,
+    output: PathName,
+    *,
+    settings: Settings = None,
+    format: str = "onnx",
+    precision: str = "fp32",
+    target: str = "portable",
+) -> Path:
+    """Write a bundle, verified against PyTorch, or fail and leave none.
+
+    `settings` freezes options. An earlier bundle in `output` is replaced; nothing else is.
+    """
+    folder = None if isinstance(model, Model) else _model_folder(model, "export")
+    from zoo import _export
+    from zoo._torch_model import TorchModel
+
+    loaded = TorchModel.load(folder, "cpu") if folder else model
+    if not isinstance(loaded, TorchModel):
+        raise ZooError("This model is a bundle already.")
+    digest = sha256(folder / WEIGHTS) if folder else None
+    choices = {"format": format, "precision": precision, "target": target}
+    _export.export(loaded, digest, _path(output), settings or {}, **choices)
+    return Path(output).expanduser()
+
+
+@expected_failures()
+def import_model(
+    architecture: str,
+    paths: PathName | Sequence[PathName],
+    output: PathName,
+    *,
+    settings: Settings = None,
+    license: str | None = None,
+) -> Path:
+    """Convert other people's checkpoint files into a new model folder.
+
+    `settings` are config values that the files do not tell.
+    """
+    sources = [_path(p) for p in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+    for source in sources:
+        source.stat()
+    from zoo._importing import convert
+
+    folder = _path(output)
+    about = About(architecture=architecture, license=license)
+    with locked(folder):
+        require_vacant(folder)
+        with staged_folder(folder, CONFIG) as scratch:
+            convert(about, sources, settings or {}, [path.name for path in sources], scratch)
+    return Path(output).expanduser()
+
+
+def _command(start: str, data: Path, settings: Mapping[str, Any]) -> str:
+    """The run as a command line for its card, without the user's own paths."""
+    words = ["zoo", "train", start, "--data", data.name, "-o", "FOLDER"]
+    for key, value in settings.items():
+        text = value if isinstance(value, str) else msgspec.json.encode(value).decode()
+        words += ["--steps", text] if key == "steps" else ["--set", f"{key}={text}"]
+    return shlex.join(words)
+
+
+@expected_failures()
+def train(
+    model: ModelName,
+    data: PathName,
+    output: PathName,
+    *,
+    steps: int | None = None,
+    settings: Settings = None,
+) -> Path:
+    """Train a preset, or fine-tune a model, into a model folder. Calling it again resumes.
+
+    `settings` change the training settings and the config.
+    """
+    settings = dict(settings or {}) | ({} if steps is None else {"steps": steps})
+    folder = None
+    if isinstance(model, str) and model in presets():
+        name, (architecture, preset) = model, find_preset(model)
+        blueprint, training = Blueprint.new(architecture, preset.config), preset.training
+    else:
+        name = _path(model).name
+        if model == name and not holds_model(Path(name)) and ":" not in name:
+            if name not in (known := listings()):
+                advice = "`zoo plugins` shows the presets, and `zoo list` the models."
+                raise unknown("preset or model", name, [*presets(), *known], advice)
+        folder = _model_folder(model, "fine-tune")
+        blueprint = Blueprint.read(folder).with_record(metrics={}, description="")
+        training = blueprint.architecture.fine_tuning
+
+    own, config = _schema.keys(training), _schema.keys(blueprint.config)
+    for key in settings:
+        if key not in own + config:
+            raise unknown("setting", key, own + config, f"Choose from: {', '.join(own + config)}.")
+    training = _schema.updated(training, {k: v for k, v in settings.items() if k in own})
+    changes = {key: value for key, value in settings.items() if key not in own}
+    from zoo._torch_model import TorchModel
+    from zoo._training import run
+
+    job = run.Run(
+        blueprint.with_config(_schema.updated(blueprint.config, changes)),
+        training,
+        _path(data),
+        TorchModel.load(folder, "cpu").module if folder else None,
+        {
+            "command": _command(name, _path(data), settings),
+            "start": f"sha256:{sha256(folder / WEIGHTS)}" if folder else name,
+        },
+    )
+    run.train(job, _path(output))
+    return Path(output).expanduser()

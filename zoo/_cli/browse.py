@@ -1,0 +1,129 @@
+"""The commands that find and describe models: list, info, pull, plugins."""
+
+import json
+import textwrap
+from collections.abc import Sequence
+from typing import Any
+
+import click
+import msgspec
+
+import zoo
+from zoo._signature import Signature
+
+_json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def _print_json(value: object) -> None:
+    click.echo(json.dumps(value, indent=2))
+
+
+def _print_table(rows: Sequence[Sequence[str]]) -> None:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        click.echo("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+def _licence(name: str | None) -> str:
+    return f"{name} (non-commercial)" if name and "-nc" in name.lower() else name or "not stated"
+
+
+def _size(size: int | None) -> str:
+    return "" if size is None else f"{size / 1e6:.1f} MB"
+
+
+@click.command("list")
+@click.argument("pattern", required=False)
+@_json_option
+def list_(pattern: str | None, as_json: bool) -> None:
+    """List the pretrained models. PATTERN is part of a name or architecture, or a glob."""
+    models = zoo.list_models(pattern)
+    if as_json:
+        _print_json(models)
+    elif not models:
+        click.echo(f"No model matches {pattern!r}. `zoo list` shows them all.", err=True)
+    else:
+        rows = [
+            (
+                model["name"],
+                model["architecture"],
+                "yes" if model["pulled"] else "no",
+                _licence(model["license"]),
+                model["description"],
+            )
+            for model in models
+        ]
+        _print_table([("NAME", "ARCHITECTURE", "PULLED", "LICENCE", "DESCRIPTION"), *rows])
+
+
+def _info_rows(facts: dict[str, Any]) -> list[tuple[str, str | None]]:
+    signature = msgspec.convert(facts["signature"], Signature)
+    rows = [
+        ("name", facts["name"]),
+        ("description", facts["description"]),
+        ("architecture", facts["architecture"]),
+        ("licence", _licence(facts["license"])),
+        ("paper", facts["paper"]),
+        ("source", "@".join(filter(None, (facts.get("source"), facts.get("revision"))))),
+        ("size", _size(facts.get("size"))),
+        ("folder", facts["folder"] or f"not pulled; run: zoo pull {facts['name']}"),
+        ("input", facts["takes"]),
+        *(
+            (f"--{o.name.replace('_', '-')}", f"{o.default} ({o.allowed})")
+            for o in signature.options
+        ),
+        ("result", ", ".join(f"{o.name} {list(o.shape)}" for o in signature.outputs)),
+        *((name, f"{value:g}") for name, value in facts["metrics"].items()),
+    ]
+    if parity := facts.get("parity"):
+        worst = max((e for case in parity["cases"] for e in case["errors"].values()), default=0)
+        check = f"within {worst:.1e} of PyTorch on {parity['provider']}"
+        rows.append(("bundle", f"{facts['precision']}, {facts['target']}, {check}"))
+    return rows
+
+
+@click.command()
+@click.argument("model")
+@_json_option
+def info(model: str, as_json: bool) -> None:
+    """Show a model's licence, scores, inputs and options."""
+    facts = zoo.info(model)
+    if as_json:
+        _print_json(facts)
+    else:
+        _print_table([(name, text) for name, text in _info_rows(facts) if text])
+
+
+@click.command()
+@click.argument("models", metavar="MODEL...", nargs=-1, required=True)
+@click.option("--force", is_flag=True, help="Fetch again, even if it is pulled.")
+def pull(models: Sequence[str], force: bool) -> None:
+    """Fetch and verify models, and print each one's folder."""
+    for model in models:
+        click.echo(zoo.pull(model, force=force))
+
+
+@click.command()
+@_json_option
+def plugins(as_json: bool) -> None:
+    """List the installed plugins, with their architectures, presets and formats."""
+    found = zoo.list_plugins()
+    if as_json:
+        _print_json(found)
+        return
+    for plugin in found:
+        click.echo(f"{plugin['name']} ({plugin['package']} {plugin['version']})")
+        lines = [
+            *(
+                f"architecture {name}, with presets: {', '.join(presets) or 'none'}"
+                for name, presets in plugin["architectures"].items()
+            ),
+            *(f"format {name}" for name in plugin["formats"]),
+            *([f"BROKEN: {plugin['error']}"] if plugin["error"] else []),
+        ]
+        for line in lines:
+            wrapped = textwrap.wrap(line, 96, break_on_hyphens=False, break_long_words=False)
+            click.echo("  " + "\n    ".join(wrapped))
+
+
+COMMANDS = [list_, info, pull, plugins]

@@ -1,0 +1,71 @@
+"""The commands that write a folder: export, import, train."""
+
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+import zoo
+
+
+def _pairs(ctx: click.Context, param: click.Parameter, texts: Sequence[str]) -> dict[str, str]:
+    settings = {}
+    for text in texts:
+        key, equals, value = text.partition("=")
+        if not equals:
+            raise click.BadParameter(f"write KEY=VALUE, not {text!r}")
+        settings[key.strip().replace("-", "_")] = value.strip()
+    return settings
+
+
+def _settings(help: str) -> Any:
+    return click.option(
+        "--set", "settings", metavar="KEY=VALUE", multiple=True, callback=_pairs, help=help
+    )
+
+
+_output = click.option("-o", "--output", metavar="DIR", required=True, help="The folder to write.")
+
+
+def _done(folder: Path) -> None:
+    click.echo(folder)
+    click.echo(f"Try it with: zoo run {shlex.quote(str(folder))} --help", err=True)
+
+
+@click.command()
+@click.argument("model")
+@_output
+@_settings("Freeze one of the model's options.")
+@click.option("--format", default="onnx", show_default=True, help="The bundle's layout.")
+@click.option("--precision", default="fp32", show_default=True, help="Of the graphs.")
+@click.option("--target", default="portable", show_default=True, help="The runtime to suit.")
+def export(model: str, output: str, **choices: Any) -> None:
+    """Export the whole pipeline to ONNX, and verify it against PyTorch."""
+    _done(zoo.export(model, output, **choices))
+
+
+@click.command("import")
+@click.argument("architecture")
+@click.argument("paths", metavar="PATH...", nargs=-1, required=True)
+@_output
+@_settings("A config value that the files do not tell.")
+@click.option("--license", help="The weights' licence, such as cc-by-nc-4.0.")
+def import_(architecture: str, paths: Sequence[str], output: str, **choices: Any) -> None:
+    """Convert other people's checkpoints into a model folder."""
+    _done(zoo.import_model(architecture, paths, output, **choices))
+
+
+@click.command()
+@click.argument("model", metavar="PRESET|MODEL")
+@click.option("--data", metavar="DATA", required=True, help="The folder of training data.")
+@_output
+@click.option("--steps", type=int, help="How many steps to train for.")
+@_settings("Change a training setting or a config value.")
+def train(model: str, data: str, output: str, **choices: Any) -> None:
+    """Train a preset or fine-tune a model. The same command resumes a stopped run."""
+    _done(zoo.train(model, data, output, **choices))
+
+
+COMMANDS = [export, import_, train]

@@ -1,0 +1,109 @@
+"""`zoo run`, whose options include those of the model that it names."""
+
+import itertools
+import os
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+import zoo
+from zoo._locate import locate
+from zoo._result import MAX_ZOOM, check_destination
+from zoo._signature import Signature, select
+
+_HELP = "Run a model or a bundle. `zoo run MODEL --help` shows that model's own options."
+
+
+def _model_argument(args: Sequence[str]) -> str | None:
+    """The first word that is neither an option nor its value. Only the help flags take none."""
+    words = iter(args)
+    for word in words:
+        if not word.startswith("-"):
+            return word
+        if re.fullmatch(r"-[^-h]|--(?!help$)[^=]+", word):
+            next(words, None)
+    return None
+
+
+def _unused_name(model: str, suffix: str) -> str:
+    stem = re.sub(r"[^\w.-]+", "-", os.path.basename(os.path.abspath(model)))
+    names = (f"{stem}{f'-{n}' if n > 1 else ''}{suffix}" for n in itertools.count(1))
+    return next(name for name in names if not os.path.lexists(name))
+
+
+def _run(
+    model: str,
+    inputs: Sequence[str],
+    output: str | None,
+    seed: int | None,
+    device: str,
+    threads: int | None,
+    zoom: int,
+    **options: Any,
+) -> None:
+    # Refuse a mistake now, before a download or a slow load.
+    signature = select(locate(model).outline()[1], options)
+    signature.check(options)
+    signature.input.encode(inputs)
+    if output is not None:
+        check_destination(output)
+
+    loaded = zoo.load(model, device=device, threads=threads)
+    result = loaded(inputs, seed=seed, **options)
+    default = _unused_name(model, ".png" if result.has_pictures else ".npz")
+    click.echo(result.save(output or default, zoom))
+    seeded = "" if result.seed is None else f" with --seed {result.seed}"
+    click.echo(f"Ran on {loaded.device}{seeded}.", err=True)
+
+
+def _command(about: str, signature: Signature | None) -> click.Command:
+    own = [
+        click.Option(
+            [f"--{option.name.replace('_', '-')}", option.name],
+            metavar="VALUE",
+            help=f"{option.help}  [{option.allowed}; default: {option.default}]",
+        )
+        for option in (signature.options if signature else ())
+    ]
+    params = [
+        click.Argument(["model"]),
+        click.Argument(["inputs"], metavar="INPUT...", nargs=-1, required=True),
+        click.Option(
+            ["-o", "--output"],
+            metavar="PATH",
+            help="A .png, .jpg or .webp of all items, an .npz of the arrays, or a folder/ "
+            "of pictures.  [default: a new file named after the model]",
+        ),
+        click.Option(["--seed"], type=int, help="Of the noise.  [default: drawn and reported]"),
+        click.Option(["--device"], default="auto", help="auto, cpu or cuda[:N]."),
+        click.Option(["--threads"], type=int, help="CPU threads.  [default: all cores]"),
+        click.Option(
+            ["--zoom"], type=click.IntRange(1, MAX_ZOOM), default=1, help="Enlarge the pixels."
+        ),
+        *own,
+    ]
+    return click.Command("run", params=params, callback=_run, help=about)
+
+
+class _Run(click.Command):
+    """Hands its arguments to a command made for the model among them."""
+
+    def make_context(
+        self,
+        info_name: str | None,
+        args: list[str],
+        parent: click.Context | None = None,
+        **extra: Any,
+    ) -> click.Context:
+        command = _command(_HELP, None)
+        if model := _model_argument(args):
+            about, describe = locate(model).outline()
+            signature = describe({})
+            text = f"{about.description or 'Run ' + model}\n\nEach INPUT is "
+            command = _command(f"{text}{signature.input.explain()}.", signature)
+        return command.make_context(info_name, args, parent, **extra)
+
+
+run = _Run("run", help=_HELP)

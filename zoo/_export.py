@@ -1,0 +1,88 @@
+"""Exporting: what an exporter is asked for, and putting its bundle in place."""
+
+import copy
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from zoo._discovery import find_format
+from zoo._errors import ZooError, unknown
+from zoo._files import fault, is_vacant, locked, staged_folder
+from zoo._folder import CARD, Record
+from zoo._manifest import MANIFEST, Manifest, read_manifest
+from zoo._program import Program
+from zoo._progress import log
+from zoo._signature import select
+from zoo._torch_model import TorchModel
+
+
+@dataclass(frozen=True)
+class ExportJob:
+    """`program` is on the CPU, and its signature marks the frozen options."""
+
+    program: Program
+    record: Record
+    weights_sha256: str | None  # None for a model that came from memory
+    format: str
+    precision: str
+    target: str
+
+
+def _program(model: TorchModel, settings: Mapping[str, Any]) -> Program:
+    signature = select(model.describe, settings)
+    values = signature.values(settings)
+    options = tuple(
+        option.freeze(values[option.name])
+        if option.scope == "export" or option.name in settings
+        else option
+        for option in signature.options
+    )
+    if model.device != "cpu":
+        model = TorchModel(model.blueprint, copy.deepcopy(model.module).cpu())
+    return model.runner(msgspec.structs.replace(signature, options=options), values)
+
+
+def _bundle_to_replace(folder: Path) -> Manifest | None:
+    if is_vacant(folder):
+        return None
+    try:
+        return read_manifest(folder)
+    except (ZooError, OSError) as error:
+        raise ZooError(
+            f"{folder} exists and is not a bundle, so it is left alone. Choose another place."
+        ) from error
+
+
+def export(
+    model: TorchModel,
+    weights_sha256: str | None,
+    folder: Path,
+    settings: Mapping[str, Any],
+    *,
+    format: str,
+    precision: str,
+    target: str,
+) -> None:
+    plugin, offered = find_format(format)
+    if precision not in offered.precisions:
+        raise unknown("precision", precision, [], f"Choose from: {', '.join(offered.precisions)}.")
+    if target not in offered.targets:
+        raise unknown("target", target, offered.targets)
+    program = _program(model, settings)
+    job = ExportJob(program, model.blueprint.record, weights_sha256, format, precision, target)
+    with locked(folder):
+        old = _bundle_to_replace(folder)
+        with staged_folder(folder, MANIFEST) as scratch:
+            plugin.call("zoo_write_bundle", job=job, folder=scratch)
+            written = {path.relative_to(scratch).as_posix() for path in scratch.rglob("*")}
+            if old and CARD in old.files and (folder / CARD).exists():
+                if fault(folder, {CARD: old.files[CARD]}):
+                    log.info("Keeping your edited %s", CARD)
+                    (scratch / CARD).unlink(missing_ok=True)
+        # Of the old bundle, only its own files go. Whatever the user put there stays.
+        for name in set(old.payload if old else ()) - written:
+            if (folder / name).resolve().is_relative_to(folder.resolve()):
+                (folder / name).unlink(missing_ok=True)

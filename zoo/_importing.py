@@ -1,0 +1,39 @@
+"""Other people's checkpoints into a model folder."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from zoo._architecture import Imported
+from zoo._discovery import find_architecture
+from zoo._errors import ZooError
+from zoo._folder import About, Blueprint
+from zoo._progress import log
+from zoo._weights import build_unfilled, fill, write_folder
+
+
+def convert(
+    about: About,
+    paths: Sequence[Path],
+    settings: Mapping[str, Any],
+    shown: Sequence[str],
+    folder: Path,
+) -> None:
+    """Write the model into `folder`. Its record names the files as `shown`."""
+    plugin, architecture = find_architecture(about.architecture)
+    names = ", ".join(shown)
+    log.info("Converting %s", names)
+    imported: Imported = plugin.call(
+        "zoo_import", architecture=architecture.name, paths=paths, settings=settings
+    )
+    stated = {key: value for key, value in about.about().items() if value}
+    blueprint = Blueprint.new(architecture, imported.config).with_record(
+        **stated, origin={"imported": list(shown)}
+    )
+    module = build_unfilled(blueprint)
+    fill(module, imported.weights, names)
+    weights = module.state_dict()
+    for key, tensor in weights.items():
+        if not tensor.isfinite().all():
+            raise ZooError(f"{names} holds NaN or infinity in {key}.")
+    write_folder(folder, blueprint.record, weights)

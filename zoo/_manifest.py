@@ -1,0 +1,82 @@
+"""A bundle's `manifest.json`: all that running it takes, with no plugin."""
+
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+from zoo import _schema
+from zoo._errors import ZooError
+from zoo._files import FileInfo, FileName, fault
+from zoo._folder import CARD, About
+from zoo._options import Value
+from zoo._signature import Signature
+from zoo._wiring import Wiring, check_wiring
+
+MANIFEST = "manifest.json"
+PIPELINE = "model.onnx"
+FORMAT_VERSION = 1
+
+
+def stage_file(stage: Wiring) -> str:
+    return f"stage-{stage.name}.onnx"
+
+
+class ParityCase(Struct, frozen=True):
+    """One comparison with PyTorch. `errors` has the worst of each graph form, by output."""
+
+    axes: dict[str, int]
+    options: dict[str, Value]
+    errors: dict[str, float]
+
+
+class Parity(Struct, frozen=True):
+    """An error is an item's largest difference, over the largest magnitude in its reference."""
+
+    provider: str
+    tolerance: float
+    cases: list[ParityCase]
+
+
+class Manifest(About, frozen=True, kw_only=True):
+    format_version: int = FORMAT_VERSION
+    format: str
+    precision: str
+    target: str
+    opset: int
+    ir_version: int
+    signature: Signature
+    stages: tuple[Wiring, ...]
+    files: dict[FileName, FileInfo]
+    parity: Parity
+    known_answer: FileName  # an .npz of the first parity case's wires, as PyTorch computed them
+    source: dict[str, Any]
+    tools: dict[str, str]
+
+    def __post_init__(self) -> None:
+        check_wiring(self.signature, self.stages)
+        if unlisted := {PIPELINE, *map(stage_file, self.stages)} - set(self.files):
+            raise ValueError(f"files lacks {min(unlisted)}")
+
+    @property
+    def payload(self) -> dict[str, FileInfo]:
+        """The files that must not change: all but the card, which is the user's to edit."""
+        return {name: info for name, info in self.files.items() if name != CARD}
+
+    def write(self, folder: Path) -> None:
+        _schema.write(folder / MANIFEST, self)
+
+
+def is_bundle(folder: Path) -> bool:
+    return (folder / MANIFEST).is_file()
+
+
+def read_manifest(folder: Path) -> Manifest:
+    return _schema.read(folder / MANIFEST, Manifest, FORMAT_VERSION)
+
+
+def verified_manifest(folder: Path) -> Manifest:
+    manifest = read_manifest(folder)
+    if problem := fault(folder, manifest.payload):
+        raise ZooError(f"The bundle {folder} is damaged: {problem}. Copy or export it again.")
+    return manifest
