@@ -15,7 +15,7 @@ from zoo._discovery import find_preset, presets
 from zoo._errors import ZooError, expected_failures, unknown
 from zoo._files import locked, require_vacant, sha256, staged_folder
 from zoo._folder import CONFIG, WEIGHTS, About, Blueprint
-from zoo._locate import ModelName, holds_model, locate
+from zoo._locate import ModelName, locate
 from zoo._manifest import is_bundle, verified_manifest
 from zoo._model import Model
 from zoo._registry import listings
@@ -168,10 +168,10 @@ def train(
         blueprint, training = Blueprint.new(architecture, preset.config), preset.training
     else:
         name = _path(model).name
-        if model == name and not holds_model(Path(name)) and ":" not in name:
-            if name not in (known := listings()):
-                advice = "`zoo plugins` shows the presets, and `zoo list` the models."
-                raise unknown("preset or model", name, [*presets(), *known], advice)
+        known = [*presets(), *listings()]
+        if model == name and name not in known and ":" not in name and not os.path.exists(name):
+            advice = "`zoo plugins` shows the presets, and `zoo list` the models."
+            raise unknown("preset or model", name, known, advice)
         folder = _model_folder(model, "fine-tune")
         blueprint = Blueprint.read(folder).with_record(metrics={}, description="")
         training = blueprint.architecture.fine_tuning

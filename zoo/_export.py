@@ -78,10 +78,10 @@ def export(
         with staged_folder(folder, MANIFEST) as scratch:
             plugin.call("zoo_write_bundle", job=job, folder=scratch)
             written = {path.relative_to(scratch).as_posix() for path in scratch.rglob("*")}
-            if old and CARD in old.files and (folder / CARD).exists():
-                if fault(folder, {CARD: old.files[CARD]}):
-                    log.info("Keeping your edited %s", CARD)
-                    (scratch / CARD).unlink(missing_ok=True)
+            card = old.files.get(CARD) if old else None
+            if card and (folder / CARD).exists() and fault(folder, {CARD: card}):
+                log.info("Keeping your edited %s", CARD)
+                (scratch / CARD).unlink(missing_ok=True)
         # Of the old bundle, only its own files go. Whatever the user put there stays.
         for name in set(old.payload if old else ()) - written:
             if (folder / name).resolve().is_relative_to(folder.resolve()):

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 
 from huggingface_hub import HfApi, errors, get_hf_file_metadata, hf_hub_download, hf_hub_url
+from huggingface_hub.utils import httpx
 
 from zoo._errors import ZooError, summary
 from zoo._files import FileInfo, fault
@@ -35,7 +36,7 @@ def _requests(repo: str) -> Iterator[None]:
         raise ZooError(f"The Hub answered {status} for {repo}. {advice}") from error
     except errors.OfflineModeIsEnabled as error:
         raise ZooError(f"{repo} has not been pulled, and HF_HUB_OFFLINE is set.") from error
-    except (errors.HTTPError, errors.LocalEntryNotFoundError, errors.FileMetadataError) as error:
+    except (httpx.HTTPError, errors.LocalEntryNotFoundError, errors.FileMetadataError) as error:
         cause = summary(error.__cause__ or error)
         raise ZooError(f"Cannot download {repo} ({cause}). Try again when online.") from error
 

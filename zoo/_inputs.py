@@ -24,7 +24,7 @@ BATCH = "batch"
 class TensorSpec(Struct, frozen=True):
     """A graph input. `bounds` are inclusive, and the exported graph enforces them."""
 
-    dtype: Literal["float32", "int64", "uint8"]
+    dtype: Literal["float32", "int64"]
     shape: tuple[Axis, ...]
     bounds: tuple[float, float] | None = None
 
@@ -37,7 +37,7 @@ def _floats(name: str, given: Any, shape: tuple[Axis, ...]) -> np.ndarray:
     import numpy as np
 
     try:
-        tensor = given.detach().cpu() if hasattr(given, "detach") else given
+        tensor = given.detach().cpu().float().numpy() if hasattr(given, "detach") else given
         array = np.array(tensor, dtype=np.float32, order="C")
     except (TypeError, ValueError) as error:
         raise ZooError(f"{name} must be an array of numbers: {error}") from error

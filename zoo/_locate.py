@@ -52,7 +52,7 @@ class Located:
         return blueprint.record, blueprint.describe
 
 
-def holds_model(folder: Path) -> bool:
+def _holds_model(folder: Path) -> bool:
     return is_bundle(folder) or (folder / CONFIG).is_file()
 
 
@@ -84,7 +84,7 @@ def locate(model: ModelName) -> Located:
         slot = hub_slot(name)
         return Located(name, slot.folder, slot)
     path = Path(os.path.expanduser(name))
-    on_disk = bool(name) and os.path.isdir(path) and holds_model(path)
+    on_disk = bool(name) and os.path.isdir(path) and _holds_model(path)
     plain = isinstance(model, str) and name == path.name
     known = listings() if plain else {}
     listing = known.get(name.removeprefix(REGISTRY))

@@ -13,12 +13,13 @@ from zoo._errors import ZooError, expected_failures, unknown
 from zoo._folder import About
 from zoo._options import Value
 from zoo._progress import progress
-from zoo._result import Result
 from zoo._signature import Signature, select
 from zoo._wiring import Tick, Wiring
 
 if TYPE_CHECKING:
     import numpy as np
+
+    from zoo._result import Result
 
 
 class Runner(Protocol):
@@ -81,6 +82,8 @@ class Model(ABC):
     def __call__(self, inputs: Any, *, seed: int | None = None, **given: Any) -> Result:
         """Run on one input or a sequence. Keywords are options, or noise to use as given."""
         import numpy as np
+
+        from zoo._result import Result
 
         signature = select(self.describe, given)
         supplied = [(noise, given.pop(noise.name, None)) for noise in signature.noise]

@@ -11,6 +11,8 @@ from zoo._inputs import Axis
 if TYPE_CHECKING:
     import numpy as np
 
+MAX_ZOOM = 16
+
 
 class Output(Struct, frozen=True, tag_field="kind"):
     """A batch-first array of the result. `shape` is one item's."""

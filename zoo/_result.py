@@ -14,10 +14,9 @@ from PIL import Image, PngImagePlugin
 from zoo._errors import ZooError, expected_failures
 from zoo._files import staged_file
 from zoo._options import Value
-from zoo._outputs import Output
+from zoo._outputs import MAX_ZOOM, Output
 
 _PICTURE_FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".webp": "WEBP"}
-MAX_ZOOM = 16
 
 
 def is_folder(path: str | os.PathLike[str]) -> bool:

@@ -36,8 +36,8 @@ class _Builder:
     def guard(self, value: ir.Value, spec: TensorSpec) -> ir.Value:
         """`value`, through a node that fails if any element is out of bounds.
 
-        ONNX has no assertion, and a Gather out of range wraps or gives zeros. A Reshape to the
-        wrong size fails on every provider, and the message quotes the node's name.
+        ONNX has no assertion, and a Gather out of range wraps or gives zeros. So this adds a zero
+        that was reshaped to the wrong size in that case. The error quotes the node's name.
         """
         sides = zip(("GreaterOrEqual", "LessOrEqual"), spec.bounds or (), strict=False)
         limits = [(test, bound) for test, bound in sides if math.isfinite(bound)]
@@ -46,11 +46,10 @@ class _Builder:
         tests = [self.op(test, value, self.constant(bound, spec.dtype)) for test, bound in limits]
         inside = self.op("Cast", self.op("And", tests[0], tests[-1]), to=ir.DataType.INT32)
         fine = self.op("Cast", self.op("ReduceMin", inside, keepdims=0), to=ir.DataType.INT64)
-        copies = self.op("Sub", self.constant([2], "int64"), fine)  # [1] if all is well, else [2]
-        shape = self.op("Concat", copies, self.op("Shape", value), axis=0)
+        size = self.op("Sub", self.constant([2], "int64"), fine)  # [1] if all is well, else [2]
         rule = f"{value.name}_must_be_from_{spec.bounds[0]:g}_to_{spec.bounds[1]:g}"
-        checked = self.op("Reshape", value, shape, name=rule)
-        return self.op("Gather", checked, self.constant(0, "int64"), axis=0)
+        zero = self.op("Reshape", self.constant([0], spec.dtype), size, name=rule)
+        return self.op("Add", value, self.op("Gather", zero, self.constant(0, "int64")))
 
     def absorb(self, stage: Wiring, source: ir.Graph, wires: Mapping[str, ir.Value]) -> Wires:
         """Move a stage's nodes and weights here, reading `wires`. Return what it writes."""

@@ -6,13 +6,13 @@ import logging
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import onnx_ir as ir
 import torch
 from onnx_ir.passes.common import ClearMetadataAndDocStringPass
 from torch import Tensor
-from torch.fx.experimental import _config as shape_config
 
 from zoo.plugin import STEP, Program, Wiring, ZooError, summary
 
@@ -92,11 +92,11 @@ def _name_values(graph: ir.Graph, stage: Wiring) -> None:
 
 def _trace(stage: Wiring, module: torch.nn.Module, wires: dict[str, _Wire]) -> ir.Model:
     arguments = tuple(wires[name].example.clone() for name in stage.inputs)
-    shapes = torch.export.ShapesCollection()
+    shapes: Any = torch.export.ShapesCollection()
     for argument, name in zip(arguments, stage.inputs, strict=True):
         shapes[argument] = dict.fromkeys(wires[name].dynamic, torch.export.Dim.DYNAMIC)
     try:
-        with _quiet(), torch.no_grad(), shape_config.patch(backed_size_oblivious=True):
+        with _quiet(), torch.no_grad():
             exported = torch.export.export(module.eval(), arguments, dynamic_shapes=shapes)
             converted = torch.onnx.export(exported, opset_version=OPSET, verbose=False)
     except Exception as error:

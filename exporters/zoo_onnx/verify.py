@@ -1,5 +1,6 @@
 """The saved graphs against PyTorch, on inputs that were not traced."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -126,9 +127,28 @@ def _check(
     return reports
 
 
-def _pipeline(folder: Path) -> Callable[[Arrays], Arrays]:
+def _check_guards(session: Session, signature: Signature, case: Case) -> None:
+    """A runtime's optimiser can remove a guard, so try each."""
+    for name, spec in signature.tensors().items():
+        if name in session.inputs and spec.bounds and math.isfinite(spec.bounds[0]):
+            below = np.full_like(case.feeds[name], spec.bounds[0] - 1)
+            try:
+                session({**case.feeds, name: below})
+            except ZooError:
+                continue
+            raise ZooError(f"Export failed: {PIPELINE} accepts {name} out of range.")
+
+
+def _check_pipeline(
+    folder: Path, signature: Signature, cases: Sequence[Case]
+) -> list[dict[str, float]]:
     session = Session(folder / PIPELINE, Placement())
-    return lambda feeds: dict(zip(session.outputs, session(feeds), strict=True))
+
+    def run(feeds: Arrays) -> Arrays:
+        return dict(zip(session.outputs, session(feeds), strict=True))
+
+    _check_guards(session, signature, cases[0])
+    return _check(PIPELINE, run, signature, cases)
 
 
 def verify(program: Program, folder: Path) -> tuple[Parity, Case]:
@@ -137,7 +157,7 @@ def verify(program: Program, folder: Path) -> tuple[Parity, Case]:
     log.info("Computing PyTorch's answers")
     cases = [_case(program, which) for which in (0, 1)]
     log.info("Checking %s", PIPELINE)
-    whole = _check(PIPELINE, _pipeline(folder), signature, cases)
+    whole = _check_pipeline(folder, signature, cases)
     log.info("Checking the stages")
     staged = _check(
         "the run in stages", StageRunner(folder, signature, program.stages).run, signature, cases

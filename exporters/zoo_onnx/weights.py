@@ -29,7 +29,7 @@ class WeightFile:
                         self._store(tensor.tobytes()),
                         tensor.nbytes,
                         tensor.dtype,
-                        shape=ir.Shape(tensor.shape),
+                        shape=ir.Shape(tensor.shape.numpy()),
                         name=name,
                     )
 

@@ -1,7 +1,7 @@
 """The commands that write a folder: export, import, train."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +20,7 @@ def _pairs(ctx: click.Context, param: click.Parameter, texts: Sequence[str]) -> 
     return settings
 
 
-def _settings(help: str) -> Any:
+def _settings(help: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
     return click.option(
         "--set", "settings", metavar="KEY=VALUE", multiple=True, callback=_pairs, help=help
     )

@@ -10,7 +10,7 @@ import click
 
 import zoo
 from zoo._locate import locate
-from zoo._result import MAX_ZOOM, check_destination
+from zoo._outputs import MAX_ZOOM
 from zoo._signature import Signature, select
 
 _HELP = "Run a model or a bundle. `zoo run MODEL --help` shows that model's own options."
@@ -43,6 +43,8 @@ def _run(
     zoom: int,
     **options: Any,
 ) -> None:
+    from zoo._result import check_destination
+
     # Refuse a mistake now, before a download or a slow load.
     signature = select(locate(model).outline()[1], options)
     signature.check(options)

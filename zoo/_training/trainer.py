@@ -90,7 +90,7 @@ class Trainer:
                 scaler.load_state_dict(state.scaler)
         origin = time.monotonic() - state.seconds
         with progress("Training", self.training.steps, initial=state.step) as bar:
-            bar.disable |= not self.accelerator.is_main_process
+            bar.disable = bar.disable or not self.accelerator.is_main_process
             while state.step < self.training.steps:
                 bar.set_postfix(self.step(state.step), refresh=False)
                 bar.update()

@@ -1,0 +1,71 @@
+"""Score a Fashion-MNIST model: are its samples the asked class, varied, and not copies?
+
+python benchmarks/fashion_quality.py dit-fashion --data DATA [--try steps=20,sampler=ddim]...
+"""
+
+import json
+from pathlib import Path
+
+import click
+import numpy as np
+import torch
+
+import zoo
+from fashion_judge import Judge, read_split, trained_judge
+
+
+def frechet(a: np.ndarray, b: np.ndarray) -> float:
+    """Between Gaussians fitted to two sets of features."""
+    first, second = np.cov(a, rowvar=False), np.cov(b, rowvar=False)
+    cross = np.sqrt(np.linalg.eigvals(first @ second).real.clip(0)).sum()
+    return float(((a.mean(0) - b.mean(0)) ** 2).sum() + np.trace(first + second) - 2 * cross)
+
+
+def distances(images: np.ndarray, others: np.ndarray) -> torch.Tensor:
+    """Euclidean, with pixels from 0 to 1."""
+    return torch.cdist(*(torch.tensor(x).flatten(1) / 255 for x in (images, others)))
+
+
+class Scorer:
+    def __init__(self, judge: Judge, training: np.ndarray) -> None:
+        self.judge, self.training = judge, training
+        self.features = judge.look(training)[0]
+
+    def __call__(self, images: np.ndarray, labels: np.ndarray) -> dict[str, float]:
+        features, classes = self.judge.look(images)
+        nearest = distances(images, self.training).min(1).values
+        within = [distances(*[images[labels == label]] * 2) for label in range(10)]
+        scores = {
+            "accuracy": (classes == labels).mean(),
+            "frechet_distance": frechet(features, self.features),
+            "nearest_training_mean": nearest.mean(),
+            "nearest_training_min": nearest.min(),
+            "within_class_distance": np.mean([d.sum() / (d.numel() - len(d)) for d in within]),
+        }
+        return {name: round(float(value), 3) for name, value in scores.items()}
+
+
+@click.command(help=__doc__)
+@click.argument("model")
+@click.option("--data", type=Path, required=True, help="The folder of the four IDX files.")
+@click.option("--try", "trials", multiple=True, default=[""], help="Options, as KEY=VALUE,...")
+@click.option("--count", default=1000, help="Samples, a tenth of them of each class.")
+@click.option("--seed", default=0)
+@click.option("--judge", "cache", type=Path, default="build/fashion-judge.safetensors")
+def main(model: str, data: Path, trials: list[str], count: int, seed: int, cache: Path) -> None:
+    judge = trained_judge(data, cache)
+    score = Scorer(judge, read_split(data, "train")[0])
+    images, labels = read_split(data, "t10k")
+    print("judge's accuracy on the whole test set", (judge.look(images)[1] == labels).mean())
+    even = np.concatenate([np.flatnonzero(labels == label)[: count // 10] for label in range(10)])
+    print("test set", json.dumps(score(images[even], labels[even])), flush=True)
+
+    loaded, asked = zoo.load(model), np.arange(count) % 10
+    for trial in trials:
+        options = dict(pair.split("=") for pair in trial.split(",") if pair)
+        samples = loaded(asked, seed=seed, **options)["image"][..., 0]
+        print(trial or "defaults", json.dumps(score(samples, asked)), flush=True)
+
+
+if __name__ == "__main__":
+    main()

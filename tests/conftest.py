@@ -1,0 +1,115 @@
+import os
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+import zoo
+from fake_hub import FakeHub
+from helpers import tiny_dit
+from zoo import _discovery
+from zoo._cli import main
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _private_home(tmp_path_factory):
+    """No test, and no fixture that outlives one, touches the user's own store."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("ZOO_HOME", str(tmp_path_factory.mktemp("home")))
+        patch.delenv("ZOO_REGISTRY", raising=False)
+        yield
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, tmp_path_factory, monkeypatch):
+    """An empty store, and an empty working directory."""
+    folder = tmp_path_factory.mktemp("home")
+    monkeypatch.setenv("ZOO_HOME", str(folder))
+    monkeypatch.chdir(tmp_path)
+    return folder
+
+
+@pytest.fixture
+def cli():
+    def run(*args, fails=False):
+        result = CliRunner().invoke(main, [str(arg) for arg in args], catch_exceptions=False)
+        assert (result.exit_code != 0) == fails, result.output
+        return result
+
+    return run
+
+
+def _required(reason):
+    """Skip on a developer's machine; fail in CI."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+@pytest.fixture(scope="session")
+def reference():
+    folder = Path(__file__).parents[2] / "shared" / "reference"
+    if not folder.is_dir():
+        _required("the reference cases are not in ../shared/reference")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def real_vae():
+    """The weights file of stabilityai/sd-vae-ft-ema."""
+    from zoo.plugin import fetch
+    from zoo_dit import vae_files as pin
+
+    try:
+        root = fetch(pin.PINNED, pin.PINNED_COMMIT, {pin.PINNED_FILE: pin.PINNED_INFO})
+    except zoo.ZooError as error:
+        _required(str(error))
+    return root / pin.PINNED_FILE
+
+
+@pytest.fixture(scope="session")
+def tiny_folder(tmp_path_factory):
+    return tiny_dit().save(tmp_path_factory.mktemp("tiny") / "model")
+
+
+@pytest.fixture(scope="session")
+def tiny_bundle(tiny_folder, tmp_path_factory):
+    return zoo.export(tiny_folder, tmp_path_factory.mktemp("tiny") / "bundle")
+
+
+@pytest.fixture
+def hub(tmp_path_factory, monkeypatch):
+    """A Hub on the loopback address, with the real client pointed at it and an empty cache."""
+    from huggingface_hub import constants
+
+    with FakeHub() as server:
+        template = server.url + "/{repo_id}/resolve/{revision}/{filename}"
+        monkeypatch.setattr(constants, "ENDPOINT", server.url)
+        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+        monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path_factory.mktemp("hub-cache")))
+        monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+        monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
+        yield server
+
+
+@pytest.fixture
+def install(tmp_path_factory, monkeypatch):
+    """Makes modules discoverable as a stranger's plugins, through real entry points."""
+
+    def add(**modules):
+        site = tmp_path_factory.mktemp("site")
+        info = site / "stranger-1.0.dist-info"
+        info.mkdir()
+        (info / "METADATA").write_text("Metadata-Version: 2.1\nName: stranger\nVersion: 1.0\n")
+        points = "".join(f"{name} = {name}\n" for name in modules)
+        (info / "entry_points.txt").write_text(f"[zoo]\n{points}")
+        for name, source in modules.items():
+            (site / f"{name}.py").write_text(source)
+        monkeypatch.syspath_prepend(site)
+        _discovery.plugins.cache_clear()
+
+    yield add
+    _discovery.plugins.cache_clear()
+
+
+@pytest.fixture
+def toy(install):
+    install(toy_plugin=Path(__file__).with_name("toy_plugin.py").read_text())

@@ -1,0 +1,59 @@
+"""Small models and comparisons that several test modules share."""
+
+import subprocess
+import sys
+
+import numpy as np
+import onnxruntime
+import torch
+
+import zoo
+
+TINY = {"depth": 1, "hidden_size": 16, "num_heads": 2, "input_size": 8}
+TINY_VAE = {"widths": [8, 16], "layers": 1, "groups": 4}
+
+
+def randomise(module, seed=0):
+    """A fresh DiT outputs zero, which would make any comparison pass."""
+    generator = torch.Generator().manual_seed(seed)
+    with torch.no_grad():
+        for name, weight in module.named_parameters():
+            if name != "positions":
+                spread = weight[0].numel() ** -0.5 if weight.ndim > 1 else 0.1
+                centre = 1.0 if weight.ndim == 1 and name.endswith("weight") else 0.0
+                weight.normal_(centre, spread, generator=generator)
+    return module
+
+
+def tiny_dit(**settings):
+    model = zoo.build("dit-fashion-mnist", device="cpu", **TINY | settings)
+    randomise(model.module)
+    return model
+
+
+def assert_close(found, expected, tolerance=1e-4):
+    """Relative to the largest expected value, which must not be zero."""
+    found, expected = (np.asarray(torch.as_tensor(x).detach()) for x in (found, expected))
+    assert found.shape == expected.shape
+    peak = np.abs(expected).max()
+    assert peak > 0
+    assert np.abs(found - expected).max() <= tolerance * peak
+
+
+def levels_apart(a, b):
+    assert a.shape == b.shape
+    assert a.dtype == b.dtype == np.uint8
+    assert a.std() > 0
+    return np.abs(a.astype(int) - b).max()
+
+
+def plain_session(bundle):
+    return onnxruntime.InferenceSession(bundle / "model.onnx", providers=["CPUExecutionProvider"])
+
+
+def python(code, *args, cwd=None):
+    """What a new interpreter prints."""
+    command = [sys.executable, "-c", code, *map(str, args)]
+    done = subprocess.run(command, capture_output=True, text=True, cwd=cwd)
+    assert done.returncode == 0, done.stderr
+    return done.stdout

@@ -1,0 +1,67 @@
+"""Discovery: a broken plugin is named, and the others work."""
+
+import pytest
+
+import zoo
+from zoo._wiring import check_wiring
+from zoo.plugin import ArrayInput, ArrayOutput, Option, Signature, Wiring
+
+HEAD = "from zoo import plugin\n@plugin.hookimpl\n"
+BROKEN = {
+    "crashes": ("import not_installed_anywhere", "not_installed_anywhere"),
+    "exits": ("raise SystemExit('no')", "SystemExit"),
+    "misspells": (HEAD + "def zoo_biuld(): pass", "zoo_biuld"),
+    "bad_argument": (HEAD + "def zoo_build(settings): pass", "zoo_build"),
+    "incomplete": (HEAD + "def zoo_formats(): return [plugin.Format('x')]", "zoo_write_bundle"),
+    "a_squatter": (
+        HEAD + "def zoo_formats(): return [plugin.Format('onnx')]\n"
+        "@plugin.hookimpl\ndef zoo_write_bundle(): pass",
+        "format 'onnx' is taken",
+    ),
+}
+
+
+def test_broken_plugins(install, cli, tiny_folder):
+    install(**{name: source for name, (source, _) in BROKEN.items()})
+    errors = {plugin["name"]: plugin["error"] for plugin in zoo.list_plugins()}
+    assert errors["dit"] is errors["onnx"] is None
+    for name, (_, cause) in BROKEN.items():
+        assert cause in errors[name]
+    assert cli("plugins").stdout.count("BROKEN") == len(BROKEN)
+    assert zoo.load(tiny_folder)(1, steps=2)["image"].shape == (1, 8, 8, 1)
+    with pytest.raises(zoo.ZooError, match=r"failed to load: .*crashes"):
+        zoo.import_model("theirs", ".", "model")
+
+
+def test_an_optional_hook_that_is_absent(toy):
+    with pytest.raises(zoo.ZooError, match=r"'toy_plugin'.*no zoo_recipe hook"):
+        zoo.train("toy", ".", "model")
+
+
+def test_a_plugins_registry(install, tmp_path):
+    path = tmp_path / "models.toml"
+    path.write_text(
+        'format_version = 1\n[models.theirs]\narchitecture = "dit"\nsource = "hf:a/b"\n'
+        'files = { "config.json" = {} }'
+    )
+    install(lists_models=HEAD + f"def zoo_registries(): return [{str(path)!r}]")
+    assert [model["name"] for model in zoo.list_models("THEIR")] == ["theirs"]
+
+
+@pytest.mark.parametrize(
+    ("stages", "message"),
+    [
+        ([Wiring("a", ("z",), ("y",))], "nothing wrote"),
+        ([Wiring("a", ("x", "step"), ("y",))], "nothing wrote"),
+        ([Wiring("a", ("x",), ("z",))], "no stage writes"),
+        ([Wiring("a", ("x",), ("y",), "turns")], "must read all that it writes"),
+        ([Wiring("a", ("x",), ("y",), "x")], "integer graph option"),
+        ([Wiring("a", ("x",), ("x", "y"))], "overwrites the input"),
+        ([Wiring("a", ("x",), ("y",))] * 2, "same name"),
+    ],
+)
+def test_miswired_programs(stages, message):
+    options = (Option("turns", 2, ""),)
+    signature = Signature(ArrayInput("x", (1,)), (ArrayOutput("y", (1,)),), options=options)
+    with pytest.raises(ValueError, match=message):
+        check_wiring(signature, stages)
