@@ -122,6 +122,15 @@ def test_the_module_is_live_and_saves(tiny_folder):
     assert np.array_equal(zoo.load(tiny_folder, device="cpu")(1, seed=0)["image"], before)
 
 
+def test_a_call_leaves_the_module_in_its_mode():
+    model = tiny_dit()
+    modes = []
+    model.module.train().register_forward_pre_hook(lambda module, _: modes.append(module.training))
+    model(1, steps=2)
+    assert modes == [False, False]
+    assert all(part.training for part in model.module.modules())
+
+
 def test_build_checks_its_settings():
     with pytest.raises(zoo.ZooError, match="Did you mean 'dit-xl-2'"):
         zoo.build("dit-xl2")

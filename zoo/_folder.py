@@ -33,6 +33,10 @@ class About(msgspec.Struct, frozen=True, kw_only=True):
         return {name: getattr(self, name) for name in About.__struct_fields__}
 
 
+def is_non_commercial(license: str | None) -> bool:
+    return "-nc" in (license or "").lower()
+
+
 class Record(About, frozen=True, kw_only=True):
     """The content of `config.json`."""
 

@@ -10,7 +10,7 @@ from zoo._folder import CONFIG, About, Blueprint
 from zoo._manifest import MANIFEST, is_bundle, read_manifest
 from zoo._registry import Listing, listings
 from zoo._signature import Describe
-from zoo._sources import HUB, fetch
+from zoo._sources import HUB
 from zoo._store import Slot, hub_slot, registry_slot
 
 ModelName = str | os.PathLike[str]
@@ -35,16 +35,13 @@ class Located:
         return self.slot.pull() if self.slot else self.path
 
     def outline(self) -> tuple[About, Describe]:
-        """What it is and what it takes. A registry's model is not pulled just to tell."""
+        """What it is and what it takes. Where it can, it tells without pulling the weights."""
         entry = self.listing.entry if self.listing and not self.present else None
         if entry and entry.preset:
             architecture, preset = find_preset(entry.preset)
             return entry, Blueprint.new(architecture, preset.config).describe
-        if entry and not entry.convert:
-            markers = {name: entry.files[name] for name in {CONFIG, MANIFEST} & set(entry.files)}
-            folder = fetch(entry.source, entry.revision, markers or entry.files)
-        else:
-            folder = self.folder()
+        peek = self.slot.peek if self.slot and not self.present else None
+        folder = peek() if peek else self.folder()
         if is_bundle(folder):
             manifest = read_manifest(folder)
             return manifest, lambda chosen: manifest.signature

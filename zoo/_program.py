@@ -1,6 +1,7 @@
 """A program: a signature, and the PyTorch stages that compute it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 import torch
@@ -66,9 +67,20 @@ class Program:
             results = self.modules[stage.name](*tensors)
         return [results] if isinstance(results, Tensor) else results
 
+    @contextmanager
+    def evaluating(self) -> Iterator[None]:
+        """Evaluation mode for a while: a caller may be sampling in the middle of training."""
+        training = [m for stage in self.modules.values() for m in stage.modules() if m.training]
+        for module in training:
+            module.training = False
+        try:
+            yield
+        finally:
+            for module in training:
+                module.training = True
+
     def run(
         self, feeds: Mapping[str, np.ndarray], tick: Tick = lambda: None
     ) -> dict[str, np.ndarray]:
-        for module in self.modules.values():
-            module.eval()
-        return execute(self, feeds, self.signature.result_wires, tick)
+        with self.evaluating():
+            return execute(self, feeds, self.signature.result_wires, tick)

@@ -99,7 +99,7 @@ class Result(Mapping[str, np.ndarray]):
         `zoom` enlarges the pixels. In a folder, the numbers go on from those already there.
         """
         check_destination(path)
-        target = Path(path)
+        target = Path(path).expanduser()
         suffix = "" if is_folder(path) else target.suffix.lower()
         if suffix == ".npz":
             with staged_file(target) as scratch, scratch.open("wb") as file:

@@ -5,6 +5,7 @@ import re
 import shutil
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -12,7 +13,7 @@ import msgspec
 from zoo import _schema
 from zoo._errors import ZooError
 from zoo._files import FileInfo, FileName, describe_files, fault, home, locked, staged_folder
-from zoo._folder import CARD, CONFIG, WEIGHTS, Blueprint, read_record
+from zoo._folder import CARD, CONFIG, WEIGHTS, Blueprint, is_non_commercial, read_record
 from zoo._manifest import MANIFEST, read_manifest
 from zoo._progress import log
 from zoo._registry import Entry, Listing
@@ -30,11 +31,16 @@ class _Receipt(msgspec.Struct):
 
 @dataclass(frozen=True)
 class Slot:
-    """The place of one model in the store. `fill` writes it to a folder and names its source."""
+    """The place of one model in the store.
+
+    `fill` writes the model to a folder, and names its source. `peek` gives a folder with its
+    config or manifest, where that can be had without the weights.
+    """
 
     name: str
     folder: Path
     fill: Callable[[Path], str]
+    peek: Callable[[], Path] | None
 
     @property
     def pulled(self) -> bool:
@@ -71,11 +77,11 @@ class Slot:
         return self.folder
 
 
-def _slot(name: str, identity: object, fill: Callable[[Path], str]) -> Slot:
+def _folder(name: str, identity: object) -> Path:
     """Other files under the same name get another folder, so an upgrade finds no stale ones."""
     digest = hashlib.sha256(msgspec.json.encode(identity, order="sorted")).hexdigest()
     slug = re.sub(r"[^\w.-]+", "-", name)[:80]
-    return Slot(name, home() / "models" / f"{slug}-{digest[:12]}", fill)
+    return home() / "models" / f"{slug}-{digest[:12]}"
 
 
 def _copy(root: Path, names: Iterable[str], folder: Path) -> None:
@@ -86,7 +92,7 @@ def _copy(root: Path, names: Iterable[str], folder: Path) -> None:
 
 
 def _fill_from_entry(entry: Entry, folder: Path) -> str:
-    if entry.license and "-nc" in entry.license.lower():
+    if is_non_commercial(entry.license):
         log.warning("These weights are for non-commercial use only (%s).", entry.license)
     root = fetch(entry.source, entry.revision, entry.files)
     # A cached snapshot is named by its commit.
@@ -110,34 +116,51 @@ def registry_slot(listing: Listing) -> Slot:
     entry = listing.entry
     hashed = all(info.sha256 for info in entry.files.values())
     place = None if hashed else (entry.source, entry.revision)
-    identity = entry.files, place, entry.convert, entry.settings
-    return _slot(listing.name, identity, lambda folder: _fill_from_entry(entry, folder))
+    markers = {name: info for name, info in entry.files.items() if name in (CONFIG, MANIFEST)}
+    return Slot(
+        listing.name,
+        _folder(listing.name, (entry.files, place, entry.convert, entry.settings)),
+        partial(_fill_from_entry, entry),
+        partial(fetch, entry.source, entry.revision, markers)
+        if markers and not entry.convert
+        else None,
+    )
 
 
-def _fill_from_hub(reference: str, folder: Path) -> str:
+def _peek_at_hub(reference: str) -> tuple[Path, list[str]]:
+    """A snapshot, named by its commit, with the repository's small files; and their names."""
     from zoo._hub import list_files
 
     source, _, revision = reference.partition("@")
     commit, names = list_files(source.removeprefix(HUB), revision or None)
     marker = MANIFEST if MANIFEST in names else CONFIG
-    foreign = ZooError(
+    if marker in names:
+        small = [name for name in (marker, CARD) if name in names]
+        root = fetch(source, commit, dict.fromkeys(small, FileInfo()))
+        if b'"format_version"' in (root / marker).read_bytes():
+            return root, small
+    raise ZooError(
         f"{reference} is neither a plugzoo model nor a bundle. "
         "Download it, and convert it with `zoo import`."
     )
-    if marker not in names or (marker == CONFIG and WEIGHTS not in names):
-        raise foreign
-    files = {name: FileInfo() for name in (marker, CARD) if name in names}
-    root = fetch(source, commit, files)
-    if b'"format_version"' not in (root / marker).read_bytes():
-        raise foreign
-    if marker == MANIFEST:
+
+
+def _fill_from_hub(reference: str, folder: Path) -> str:
+    root, small = _peek_at_hub(reference)
+    if MANIFEST in small:
         payload = read_manifest(root).payload
     else:
         Blueprint.read(root)  # fail before the large download if the plugin is missing
         payload = {WEIGHTS: FileInfo()}
-    _copy(fetch(source, commit, payload), files | payload, folder)
-    return f"{source}@{commit}"
+    source = reference.partition("@")[0]
+    _copy(fetch(source, root.name, payload), [*small, *payload], folder)
+    return f"{source}@{root.name}"
 
 
 def hub_slot(reference: str) -> Slot:
-    return _slot(reference, reference, lambda folder: _fill_from_hub(reference, folder))
+    return Slot(
+        reference,
+        _folder(reference, reference),
+        partial(_fill_from_hub, reference),
+        lambda: _peek_at_hub(reference)[0],
+    )

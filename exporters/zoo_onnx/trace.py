@@ -15,6 +15,7 @@ from onnx_ir.passes.common import ClearMetadataAndDocStringPass
 from torch import Tensor
 
 from zoo.plugin import STEP, Program, Wiring, ZooError, summary
+from zoo_onnx.translations import TRANSLATIONS
 
 OPSET = 18  # later ones have operators that ONNX Runtime's CUDA provider leaves to the CPU
 IR_VERSION = 10
@@ -97,8 +98,10 @@ def _trace(stage: Wiring, module: torch.nn.Module, wires: dict[str, _Wire]) -> i
         shapes[argument] = dict.fromkeys(wires[name].dynamic, torch.export.Dim.DYNAMIC)
     try:
         with _quiet(), torch.no_grad():
-            exported = torch.export.export(module.eval(), arguments, dynamic_shapes=shapes)
-            converted = torch.onnx.export(exported, opset_version=OPSET, verbose=False)
+            exported = torch.export.export(module, arguments, dynamic_shapes=shapes)
+            converted = torch.onnx.export(
+                exported, opset_version=OPSET, custom_translation_table=TRANSLATIONS, verbose=False
+            )
     except Exception as error:
         raise _refusal(stage, error) from error
     assert converted is not None
@@ -112,7 +115,8 @@ def _trace(stage: Wiring, module: torch.nn.Module, wires: dict[str, _Wire]) -> i
 def trace_stages(program: Program) -> Iterator[tuple[Wiring, ir.Model]]:
     wires = _first_wires(program)
     for stage in program.stages:
-        model = _trace(stage, program.modules[stage.name], wires)
+        with program.evaluating():
+            model = _trace(stage, program.modules[stage.name], wires)
         for node in ir.traversal.RecursiveGraphIterator(model.graph):
             if node.op_type.startswith(_RANDOM) or node.op_type == "Dropout":
                 raise ZooError(

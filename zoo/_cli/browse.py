@@ -9,6 +9,7 @@ import click
 import msgspec
 
 import zoo
+from zoo._folder import is_non_commercial
 from zoo._signature import Signature
 
 _json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
@@ -25,7 +26,7 @@ def _print_table(rows: Sequence[Sequence[str]]) -> None:
 
 
 def _licence(name: str | None) -> str:
-    return f"{name} (non-commercial)" if name and "-nc" in name.lower() else name or "not stated"
+    return f"{name} (non-commercial)" if is_non_commercial(name) else name or "not stated"
 
 
 def _size(size: int | None) -> str:

@@ -57,7 +57,9 @@ def accelerated(training: Training) -> Iterator[Accelerator]:
     try:
         # On a CPU, the fused attention kernel's backward pass takes longer than all the rest.
         with torch.random.fork_rng([]), nullcontext() if gpu else sdpa_kernel(SDPBackend.MATH):
-            yield Accelerator(mixed_precision="no" if precision == "fp32" else precision)
+            yield Accelerator(
+                mixed_precision="no" if precision == "fp32" else precision, cpu=not gpu
+            )
     finally:
         AcceleratorState._reset_state()  # or the next run in this process keeps the precision
 
