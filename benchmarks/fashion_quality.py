@@ -45,20 +45,31 @@ class Scorer:
         return {name: round(float(value), 3) for name, value in scores.items()}
 
 
+def balanced(images: np.ndarray, labels: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The first tenth of `count` of each class."""
+    even = np.concatenate([np.flatnonzero(labels == label)[: count // 10] for label in range(10)])
+    return images[even], labels[even]
+
+
+data_option = click.option("--data", type=Path, required=True, help="The IDX files' folder.")
+judge_option = click.option(
+    "--judge", "cache", type=Path, default="build/fashion-judge.safetensors"
+)
+
+
 @click.command(help=__doc__)
 @click.argument("model")
-@click.option("--data", type=Path, required=True, help="The folder of the four IDX files.")
+@data_option
 @click.option("--try", "trials", multiple=True, default=[""], help="Options, as KEY=VALUE,...")
 @click.option("--count", default=1000, help="Samples, a tenth of them of each class.")
 @click.option("--seed", default=0)
-@click.option("--judge", "cache", type=Path, default="build/fashion-judge.safetensors")
+@judge_option
 def main(model: str, data: Path, trials: list[str], count: int, seed: int, cache: Path) -> None:
     judge = trained_judge(data, cache)
     score = Scorer(judge, read_split(data, "train")[0])
     images, labels = read_split(data, "t10k")
     print("judge's accuracy on the whole test set", (judge.look(images)[1] == labels).mean())
-    even = np.concatenate([np.flatnonzero(labels == label)[: count // 10] for label in range(10)])
-    print("test set", json.dumps(score(images[even], labels[even])), flush=True)
+    print("test set", json.dumps(score(*balanced(images, labels, count))), flush=True)
 
     loaded, asked = zoo.load(model), np.arange(count) % 10
     for trial in trials:

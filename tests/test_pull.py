@@ -109,7 +109,7 @@ def test_pull_from_the_hub(hub, kind, request):
     hub.add("someone/model", original)
     hub.repos["someone/model"][1]["stray.py"] = b"never fetched"
     assert not zoo.info("hf:someone/model")["pulled"]
-    assert all(path.endswith((".json", ".md", "/model")) for _, path in hub.requests)
+    assert not [path for _, path in hub.requests if "/model." in path]
     folder = zoo.pull("hf:someone/model")
     assert {p.name for p in folder.iterdir()} == {p.name for p in original.iterdir()} | {
         "receipt.json"

@@ -173,7 +173,7 @@ def train(
             advice = "`zoo plugins` shows the presets, and `zoo list` the models."
             raise unknown("preset or model", name, known, advice)
         folder = _model_folder(model, "fine-tune")
-        blueprint = Blueprint.read(folder).with_record(metrics={}, description="")
+        blueprint = Blueprint.read(folder).derived()
         training = blueprint.architecture.fine_tuning
 
     own, config = _schema.keys(training), _schema.keys(blueprint.config)

@@ -34,13 +34,13 @@ def card(about: About, signature: Signature, tags: Sequence[str], sections: Sequ
     options = [(o.name, o.default, o.allowed, o.help) for o in signature.options]
     parts = [
         f"---\n{data.to_yaml()}\n---",
-        f"# A {text(about.architecture)} model for plugzoo",
-        text(about.description),
+        f"# {text(about.description or f'A {about.architecture} model for plugzoo')}",
         " ".join(facts),
         f"Each input is {text(signature.input.explain())}.",
         table(["Option", "Default", "Values", "Meaning"], options) if options else "",
         "## Scores" if about.metrics else "",
         table(["Metric", "Value"], list(about.metrics.items())) if about.metrics else "",
+        *map(text, about.notes.split("\n\n")),
         *sections,
     ]
     return "\n\n".join(filter(None, parts)) + "\n"

@@ -72,7 +72,8 @@ def export(
     if target not in offered.targets:
         raise unknown("target", target, offered.targets)
     program = _program(model, settings)
-    job = ExportJob(program, model.blueprint.record, weights_sha256, format, precision, target)
+    blueprint = model.blueprint if weights_sha256 else model.blueprint.derived()
+    job = ExportJob(program, blueprint.record, weights_sha256, format, precision, target)
     with locked(folder):
         old = _bundle_to_replace(folder)
         with staged_folder(folder, MANIFEST) as scratch:

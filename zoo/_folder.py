@@ -28,6 +28,7 @@ class About(msgspec.Struct, frozen=True, kw_only=True):
     license: str | None = None
     paper: str | None = None
     metrics: dict[str, float] = {}
+    notes: str = ""  # for the card: the data's credit, how the metrics were measured
 
     def about(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in About.__struct_fields__}
@@ -80,6 +81,10 @@ class Blueprint:
 
     def with_record(self, **changes: Any) -> "Blueprint":
         return Blueprint.of(msgspec.structs.replace(self.record, **changes))
+
+    def derived(self) -> "Blueprint":
+        """For weights that may have changed: the licence still holds, but no other claim."""
+        return self.with_record(description="", metrics={}, notes="", origin={})
 
     def with_config(self, config: Any) -> "Blueprint":
         return self.with_record(config=msgspec.to_builtins(config))

@@ -1,6 +1,7 @@
 """Registries: names for models, with where to get each and what it should be."""
 
 import os
+import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -63,7 +64,9 @@ def _files() -> list[Path]:
 def listings() -> dict[str, Listing]:
     found: dict[str, Listing] = {}
     for path in _files():
-        for name, entry in _schema.read(path, _Registry, FORMAT_VERSION).models.items():
+        for name, entry in _schema.read(
+            path, _Registry, FORMAT_VERSION, tomllib.loads
+        ).models.items():
             if name in found:
                 raise ZooError(f"Both {found[name].registry} and {path} name a model {name!r}.")
             if not entry.source.startswith((HUB, PACKAGE)):

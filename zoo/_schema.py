@@ -1,10 +1,9 @@
 """Plain data into typed objects: stored files, and the settings that users type."""
 
 import dataclasses
-import tomllib
 import types
 import typing
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,11 +14,12 @@ from zoo._errors import ZooError, unknown
 T = TypeVar("T")
 
 
-def read(path: Path, schema: type[T], version: int) -> T:
-    """Read a JSON or TOML file whose `format_version` is at most `version`."""
+def read(
+    path: Path, schema: type[T], version: int, parse: Callable[[str], Any] = msgspec.json.decode
+) -> T:
+    """Read a file whose `format_version` is at most `version`."""
     try:
-        text = path.read_text(encoding="utf-8-sig")
-        data = tomllib.loads(text) if path.suffix == ".toml" else msgspec.json.decode(text)
+        data = parse(path.read_text(encoding="utf-8-sig"))
     except (ValueError, RecursionError) as error:
         raise ZooError(f"Cannot read {path}: {error}") from error
     return versioned(data, schema, version, path)
@@ -28,7 +28,9 @@ def read(path: Path, schema: type[T], version: int) -> T:
 def versioned(data: object, schema: type[T], version: int, path: Path) -> T:
     found = data.get("format_version") if isinstance(data, dict) else None
     if not isinstance(found, int) or found < 1:
-        raise ZooError(f"{path} is not a plugzoo file: it needs format_version = {version}.")
+        raise ZooError(
+            f"{path} is not a plugzoo file: its format_version must be the whole number {version}."
+        )
     if found > version:
         raise ZooError(
             f"{path} has format version {found}, and this plugzoo reads up to {version}. "

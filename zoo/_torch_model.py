@@ -73,9 +73,9 @@ class TorchModel(Model):
 
     @expected_failures()
     def save(self, folder: str | os.PathLike[str]) -> Path:
-        """Write the module, as it is now, to a new model folder. It claims no scores."""
+        """Write the module, as it is now, to a new model folder."""
         target = Path(folder)
-        record = self.blueprint.with_record(metrics={}).record
+        record = self.blueprint.derived().record
         with locked(target):
             require_vacant(target)
             with staged_folder(target, CONFIG) as scratch:

@@ -9,7 +9,7 @@ from onnxscript import opset18 as op
 
 
 def _gelu(x: Any, approximate: str = "none") -> Any:
-    def like(number: float) -> Any:
+    def like(number: Any) -> Any:
         return op.CastLike(number, x)
 
     if approximate == "tanh":
