@@ -117,7 +117,7 @@ def test_bad_settings_and_data(data):
         train(data, "model", batchsize=1)
     with pytest.raises(zoo.ZooError, match="Did you mean 'dit-s-2'"):
         zoo.train("dit-s2", data, "model")
-    with pytest.raises(zoo.ZooError, match="class id 1, but the model has 1 labels"):
+    with pytest.raises(zoo.ZooError, match="2 classes without names, and the model has 1"):
         train(data, "model", labels=["one"])
     path = data / "train-images-idx3-ubyte.gz"
     path.write_bytes(path.read_bytes()[:-20])

@@ -75,12 +75,12 @@ class Payload:
         return os.mkdir, ("executed",)
 
 
-@pytest.mark.parametrize(
-    "writer", [torch.save, lambda x, path: path.write_bytes(pickle.dumps(x, 2))]
-)
-def test_a_foreign_pickle_never_executes(writer, tmp_path):
-    writer({"ema": Payload()}, tmp_path / "evil.pt")
+def test_a_foreign_pickle_never_executes(tmp_path):
+    torch.save({"ema": Payload()}, "evil.pt")
     with pytest.raises(zoo.ZooError, match=r"Refused .*mkdir"):
+        zoo.import_model("dit", "evil.pt", "model")
+    (tmp_path / "evil.pt").write_bytes(pickle.dumps(Payload(), 2))
+    with pytest.raises(zoo.ZooError, match="Refused"):
         zoo.import_model("dit", "evil.pt", "model")
     assert [path.name for path in tmp_path.iterdir()] == ["evil.pt"]
 

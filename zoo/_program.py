@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import chain
 
 import numpy as np
 import torch
@@ -32,6 +33,10 @@ class Stage:
         self.wiring = Wiring(name, tuple(inputs), tuple(outputs), repeat)
 
 
+def devices_of(module: nn.Module) -> set[torch.device]:
+    return {tensor.device for tensor in chain(module.parameters(), module.buffers())}
+
+
 class _ToBytes(nn.Module):
     def forward(self, pixels: Tensor) -> Tensor:
         return (pixels * 127.5 + 128).clamp(0, 255).permute(0, 2, 3, 1).to(torch.uint8)
@@ -50,7 +55,11 @@ class Program:
         self.signature = signature
         self.device = device
         self.stages: Sequence[Wiring] = [stage.wiring for stage in every]
-        self.modules = {stage.wiring.name: stage.module.to(device) for stage in every}
+        self.modules = {stage.wiring.name: stage.module for stage in every}
+        for module in self.modules.values():
+            # Even a move to the same place rewrites weights that another thread may be reading.
+            if devices_of(module) - {device}:
+                module.to(device)
         try:
             check_wiring(signature, self.stages)
         except ValueError as error:

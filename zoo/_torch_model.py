@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Mapping
-from itertools import chain
 from pathlib import Path
 from typing import Self
 
@@ -14,7 +13,7 @@ from zoo._files import locked, require_vacant, staged_folder
 from zoo._folder import CONFIG, Blueprint
 from zoo._model import Model, parse_device
 from zoo._options import Value
-from zoo._program import Program
+from zoo._program import Program, devices_of
 from zoo._signature import Signature
 from zoo._weights import build_unfilled, write_folder
 
@@ -58,8 +57,7 @@ class TorchModel(Model):
 
     @property
     def device(self) -> str:
-        tensors = chain(self.module.parameters(), self.module.buffers())
-        return next((str(tensor.device) for tensor in tensors), "cpu")
+        return max(map(str, devices_of(self.module)), default="cpu")
 
     def describe(self, chosen: Mapping[str, Value]) -> Signature:
         return self.blueprint.describe(chosen)

@@ -20,14 +20,14 @@ from zoo._errors import ZooError, summary
 from zoo._folder import CARD, CONFIG, WEIGHTS, Blueprint, Record
 
 
-class _SkipRandomInit(TorchFunctionMode):
+class _SkipInit(TorchFunctionMode):
     """Leaves parameters unfilled, which makes a large module cost nothing until it is loaded."""
 
     def __torch_function__(
         self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
         kwargs = kwargs or {}
-        if getattr(func, "__name__", "") in {"uniform_", "normal_", "kaiming_uniform_"}:
+        if getattr(func, "__name__", "") in {"uniform_", "normal_", "kaiming_uniform_", "zero_"}:
             target = args[0] if args else kwargs["tensor"]
             if isinstance(target, nn.Parameter):
                 return target
@@ -36,7 +36,7 @@ class _SkipRandomInit(TorchFunctionMode):
 
 def build_unfilled(blueprint: Blueprint) -> nn.Module:
     """The blueprint's module, ready to have every weight loaded."""
-    with _SkipRandomInit(), torch.random.fork_rng([]):
+    with _SkipInit(), torch.random.fork_rng([]):
         module: nn.Module = blueprint.plugin.call("zoo_build", config=blueprint.config)
     return module
 
@@ -47,7 +47,7 @@ def _some(keys: list[str]) -> str:
 
 def fill(module: nn.Module, weights: Mapping[str, Tensor], source: object) -> None:
     """Give `module` these weights. Every name and shape must match."""
-    own = module.state_dict()
+    own = module.state_dict(keep_vars=True)
     problems = {
         "missing": [key for key in own if key not in weights],
         "unexpected": [key for key in weights if key not in own],
@@ -61,7 +61,8 @@ def fill(module: nn.Module, weights: Mapping[str, Tensor], source: object) -> No
     }
     if found := "; ".join(f"{kind}: {_some(keys)}" for kind, keys in problems.items() if keys):
         raise ZooError(f"The weights in {source} do not fit the config ({found}).")
-    module.load_state_dict({key: weights[key].to(own[key].dtype) for key in own}, assign=True)
+    for key, tensor in own.items():  # no copy, and tied weights stay tied
+        tensor.data = weights[key].detach().to(tensor)
 
 
 def load_weights(module: nn.Module, folder: Path) -> None:
@@ -96,7 +97,8 @@ def read_checkpoint(path: Path) -> Any:
             return torch.load(path, "cpu", weights_only=True, mmap=zipfile.is_zipfile(path))
     except pickle.UnpicklingError as error:
         named = re.search(r"GLOBAL ([\w.]+)", str(error))
-        cause = f"it would run {named[1]}" if named else "it is not a PyTorch file of tensors"
+        other = "it is no PyTorch file, or one from before 1.6, which a recent PyTorch distrusts"
+        cause = f"it would run {named[1]}" if named else other
         raise ZooError(f"Refused {path}: {cause}. Only tensors and plain data are read.") from error
     except Exception as error:  # torch raises nearly anything on a damaged file
         raise ZooError(f"Cannot read the weights in {path}: {summary(error)}") from error

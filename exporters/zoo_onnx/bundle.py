@@ -1,5 +1,6 @@
 """Writing a bundle: trace, save, join, verify, describe."""
 
+import gc
 from importlib.metadata import version
 from pathlib import Path
 
@@ -31,6 +32,7 @@ def _write_graphs(job: ExportJob, folder: Path) -> None:
 
 def write_bundle(job: ExportJob, folder: Path) -> None:
     _write_graphs(job, folder)
+    gc.collect()  # the traces are cyclic, and hold transposed copies of the weights
     parity, case = verify(job.program, folder)
     np.savez(folder / KNOWN_ANSWER, allow_pickle=False, **case.feeds, **case.expected)
     (folder / CARD).write_text(bundle_card(job, parity), encoding="utf-8", newline="\n")

@@ -50,10 +50,10 @@ def recipe(config: DiTConfig, training: DiTTraining, data: Path, start: DiT | No
     pictures = labelled_pictures(data)
     config = replace(config, labels=pictures.names or config.labels)
     null = len(config.labels)
-    if pictures.labels.max() >= null:
+    if (classes := pictures.labels.max() + 1) != null:
         raise ZooError(
-            f"{data} has class id {pictures.labels.max()}, but the model has {null} labels. "
-            'Name them all with --set \'labels=["first", "second", ...]\'.'
+            f"{data} has {classes} classes without names, and the model has {null} labels. "
+            'Name them with --set \'labels=["first", "second", ...]\'.'
         )
     module = _starting_point(config, start)
     diffusion = DiffusionLoss(config)

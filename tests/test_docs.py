@@ -1,0 +1,41 @@
+"""The manual's programs run as printed."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+import zoo
+from helpers import levels_apart
+
+ROOT = Path(__file__).parents[1]
+
+
+def block(page, language):
+    return re.search(f"```{language}\n(.*?)```", (ROOT / page).read_text("utf-8"), re.S)[1]
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/usage.md"])
+def test_the_python_examples(page):
+    exec(block(page, "python"), {})
+    assert Path("out.png").is_file()
+
+
+def test_the_readmes_commands_are_the_demos():
+    demo = (ROOT / "examples/demo.sh").read_text().split("set -eux\n")[1]
+    assert demo in (ROOT / "README.md").read_text("utf-8")
+
+
+def test_the_example_plugin(install):
+    install(zoo_blobs=block("docs/plugins.md", "python"))
+    folder = zoo.build("blobs-16").save("model")
+    pictures = [
+        zoo.load(model, device="cpu")("wild", seed=0, contrast=2)["image"]
+        for model in (folder, zoo.export(folder, "bundle"))
+    ]
+    assert levels_apart(*pictures) <= 1
+
+
+def test_the_example_registry(home):
+    (home / "registry.toml").write_text(block("docs/formats.md", "toml"))
+    assert zoo.list_models("our-*")[0]["description"] == "Our shoes"
