@@ -66,10 +66,9 @@ def test_a_bad_source_pulls_nothing(source):
 
 def test_a_changed_copy_is_noticed_and_replaced_on_request(source):
     flip_a_byte(zoo.pull("mine") / "model.safetensors")
-    for use in (zoo.pull, zoo.load):
-        with pytest.raises(zoo.ZooError, match="zoo pull --force mine"):
-            use("mine")
-    zoo.pull("mine", force=True)
+    with pytest.raises(zoo.ZooError, match="Replace it with: zoo pull mine"):
+        zoo.load("mine")
+    zoo.pull("mine")
     assert np.array_equal(picture("mine"), picture(source))
 
 
@@ -131,6 +130,14 @@ def test_wrong_bytes_of_the_right_size(hub, tiny_folder, name):
     with pytest.raises(zoo.ZooError, match="After two downloads"):
         zoo.pull("hf:someone/model")
     assert (zoo.pull("hf:someone/model") / name).read_bytes() == (tiny_folder / name).read_bytes()
+
+
+def test_force_follows_a_branch(hub, tiny_bundle, tiny_folder):
+    hub.add("someone/model", tiny_bundle)
+    zoo.pull("hf:someone/model")
+    hub.add("someone/model", tiny_folder, commit="2" * 40)
+    assert zoo.info(zoo.pull("hf:someone/model"))["bundle"]
+    assert not zoo.info(zoo.pull("hf:someone/model", force=True))["bundle"]
 
 
 def test_the_registrys_hash_overrules_the_hubs(hub, source, home):

@@ -3,22 +3,19 @@
 from __future__ import annotations
 
 import os
-import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import msgspec
-
 from zoo import _schema
-from zoo._discovery import find_preset, presets
-from zoo._errors import ZooError, expected_failures, unknown
+from zoo._discovery import find_preset
+from zoo._errors import ZooError, expected_failures
 from zoo._files import locked, require_vacant, sha256, staged_folder
 from zoo._folder import CONFIG, WEIGHTS, About, Blueprint
-from zoo._locate import ModelName, locate
+from zoo._locate import ModelName, locate, model_folder
 from zoo._manifest import is_bundle, verified_manifest
 from zoo._model import Model
-from zoo._registry import listings
+from zoo._training.request import request
 
 if TYPE_CHECKING:
     from zoo._torch_model import TorchModel
@@ -35,13 +32,6 @@ def _check_counts(**counts: int | None) -> None:
     for name, count in counts.items():
         if count is not None and not (isinstance(count, int) and 1 <= count <= 65536):
             raise ZooError(f"{name} must be a whole number from 1 to 65536, not {count!r}.")
-
-
-def _model_folder(model: ModelName, purpose: str) -> Path:
-    folder = locate(model).folder()
-    if is_bundle(folder):
-        raise ZooError(f"{model} is a bundle. To {purpose}, name the model it was exported from.")
-    return folder
 
 
 @expected_failures()
@@ -99,7 +89,7 @@ def export(
 
     `settings` freezes options. An earlier bundle in `output` is replaced; nothing else is.
     """
-    folder = None if isinstance(model, Model) else _model_folder(model, "export")
+    folder = None if isinstance(model, Model) else model_folder(model, "export")
     from zoo import _export
     from zoo._torch_model import TorchModel
 
@@ -139,15 +129,6 @@ def import_model(
     return Path(output).expanduser()
 
 
-def _command(start: str, data: Path, settings: Mapping[str, Any]) -> str:
-    """The run as a command line for its card, without the user's own paths."""
-    words = ["zoo", "train", start, "--data", data.name, "-o", "FOLDER"]
-    for key, value in settings.items():
-        text = value if isinstance(value, str) else msgspec.json.encode(value).decode()
-        words += ["--steps", text] if key == "steps" else ["--set", f"{key}={text}"]
-    return shlex.join(words)
-
-
 @expected_failures()
 def train(
     model: ModelName,
@@ -162,38 +143,8 @@ def train(
     `settings` change the training settings and the config.
     """
     settings = dict(settings or {}) | ({} if steps is None else {"steps": steps})
-    folder = None
-    if isinstance(model, str) and model in presets():
-        name, (architecture, preset) = model, find_preset(model)
-        blueprint, training = Blueprint.new(architecture, preset.config), preset.training
-    else:
-        name = _path(model).name
-        known = [*presets(), *listings()]
-        if model == name and name not in known and ":" not in name and not os.path.exists(name):
-            advice = "`zoo plugins` shows the presets, and `zoo list` the models."
-            raise unknown("preset or model", name, known, advice)
-        folder = _model_folder(model, "fine-tune")
-        blueprint = Blueprint.read(folder).derived()
-        training = blueprint.architecture.fine_tuning
-
-    own, config = _schema.keys(training), _schema.keys(blueprint.config)
-    for key in settings:
-        if key not in own + config:
-            raise unknown("setting", key, own + config, f"Choose from: {', '.join(own + config)}.")
-    training = _schema.updated(training, {k: v for k, v in settings.items() if k in own})
-    changes = {key: value for key, value in settings.items() if key not in own}
-    from zoo._torch_model import TorchModel
+    asked = request(model, _path(data), settings)
     from zoo._training import run
 
-    job = run.Run(
-        blueprint.with_config(_schema.updated(blueprint.config, changes)),
-        training,
-        _path(data),
-        TorchModel.load(folder, "cpu").module if folder else None,
-        {
-            "command": _command(name, _path(data), settings),
-            "start": f"sha256:{sha256(folder / WEIGHTS)}" if folder else name,
-        },
-    )
-    run.train(job, _path(output))
+    run.train(asked, _path(output))
     return Path(output).expanduser()

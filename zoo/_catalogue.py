@@ -69,13 +69,13 @@ def info(model: ModelName) -> dict[str, Any]:
 
 @expected_failures()
 def pull(model: ModelName, *, force: bool = False) -> Path:
-    """Fetch a model if it is absent, verify it, and return its folder.
+    """Fetch a model if it is absent or damaged, and return its verified folder.
 
     A pulled model makes no request. `force` fetches it again, and so follows a moving revision.
     """
     located = locate(model)
     if located.slot:
-        return located.slot.pull(thorough=True, force=force)
+        return located.slot.pull(force)
     if is_bundle(located.path):
         verified_manifest(located.path)
     elif read_record(located.path) and not (located.path / WEIGHTS).is_file():

@@ -10,7 +10,7 @@ import msgspec
 
 from zoo._discovery import find_format
 from zoo._errors import ZooError, unknown
-from zoo._files import fault, is_vacant, locked, staged_folder
+from zoo._files import fault, file_names, is_vacant, locked, remove_files, staged_folder
 from zoo._folder import CARD, Record
 from zoo._manifest import MANIFEST, Manifest, read_manifest
 from zoo._program import Program
@@ -78,12 +78,10 @@ def export(
         old = _bundle_to_replace(folder)
         with staged_folder(folder, MANIFEST) as scratch:
             plugin.call("zoo_write_bundle", job=job, folder=scratch)
-            written = {path.relative_to(scratch).as_posix() for path in scratch.rglob("*")}
+            written = file_names(scratch)
             card = old.files.get(CARD) if old else None
             if card and (folder / CARD).exists() and fault(folder, {CARD: card}):
                 log.info("Keeping your edited %s", CARD)
                 (scratch / CARD).unlink(missing_ok=True)
         # Of the old bundle, only its own files go. Whatever the user put there stays.
-        for name in set(old.payload if old else ()) - written:
-            if (folder / name).resolve().is_relative_to(folder.resolve()):
-                (folder / name).unlink(missing_ok=True)
+        remove_files(folder, set(old.payload if old else ()).difference(written))

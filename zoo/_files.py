@@ -36,6 +36,16 @@ def sha256(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def file_names(folder: Path) -> list[str]:
+    return [path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()]
+
+
+def remove_files(folder: Path, names: Iterable[str]) -> None:
+    for path in (folder / name for name in names):
+        if path.parent.resolve().is_relative_to(folder.resolve()):  # not through a link
+            path.unlink(missing_ok=True)
+
+
 def describe_files(folder: Path, names: Iterable[str]) -> dict[str, FileInfo]:
     return {
         name: FileInfo((folder / name).stat().st_size, sha256(folder / name))
@@ -118,11 +128,9 @@ def staged_folder(folder: Path, marker: str) -> Iterator[Path]:
     try:
         yield scratch
         if exists:
-            for path in sorted(scratch.rglob("*"), key=lambda path: path.name == marker):
-                if path.is_file():
-                    target = folder / path.relative_to(scratch)
-                    target.parent.mkdir(parents=True, exist_ok=True)
-                    path.replace(target)
+            for name in sorted(file_names(scratch), key=lambda name: name == marker):
+                (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                (scratch / name).replace(folder / name)
         else:
             scratch.rename(folder)
     finally:

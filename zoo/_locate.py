@@ -32,7 +32,7 @@ class Located:
 
     def folder(self) -> Path:
         """Its folder, pulled if need be."""
-        return self.slot.pull() if self.slot else self.path
+        return self.slot.open() if self.slot else self.path
 
     def outline(self) -> tuple[About, Describe]:
         """What it is and what it takes. Where it can, it tells without pulling the weights."""
@@ -96,3 +96,10 @@ def locate(model: ModelName) -> Located:
     if on_disk:
         return Located(name, path)
     raise _not_found(name, list(known))
+
+
+def model_folder(model: ModelName, purpose: str) -> Path:
+    folder = locate(model).folder()
+    if is_bundle(folder):
+        raise ZooError(f"{model} is a bundle. To {purpose}, name the model it was exported from.")
+    return folder

@@ -12,7 +12,17 @@ import msgspec
 
 from zoo import _schema
 from zoo._errors import ZooError
-from zoo._files import FileInfo, FileName, describe_files, fault, home, locked, staged_folder
+from zoo._files import (
+    FileInfo,
+    FileName,
+    describe_files,
+    fault,
+    file_names,
+    home,
+    locked,
+    remove_files,
+    staged_folder,
+)
 from zoo._folder import CARD, CONFIG, WEIGHTS, Blueprint, is_non_commercial, read_record
 from zoo._manifest import MANIFEST, read_manifest
 from zoo._progress import log
@@ -46,34 +56,42 @@ class Slot:
     def pulled(self) -> bool:
         return (self.folder / RECEIPT).is_file()
 
-    def _fault(self, thorough: bool) -> str | None:
-        path = self.folder / RECEIPT
+    def _files(self) -> dict[str, FileInfo]:
+        """What the receipt lists. Nothing, if there is none or it is unreadable."""
         try:
-            files = _schema.read(path, _Receipt, FORMAT_VERSION).files
-        except ZooError:
-            return "its receipt is unreadable"
-        files.pop(CARD, None)
-        return fault(self.folder, files, 0 if thorough else path.stat().st_mtime)
+            return _schema.read(self.folder / RECEIPT, _Receipt, FORMAT_VERSION).files
+        except (ZooError, FileNotFoundError):
+            return {}
 
-    def pull(self, *, thorough: bool = False, force: bool = False) -> Path:
-        """The model's folder, fetched if it is absent. `thorough` hashes unchanged files too."""
-        if self.pulled and not force:
-            if problem := self._fault(thorough):
-                raise ZooError(
-                    f"The pulled copy of {self.name} in {self.folder} has changed: {problem}. "
-                    f"Replace it with: zoo pull --force {self.name}"
-                )
-            return self.folder
+    def _fault(self, unchanged_since: float = 0) -> str | None:
+        files = {name: info for name, info in self._files().items() if name != CARD}
+        return fault(self.folder, files, unchanged_since) if files else "its receipt is unreadable"
+
+    def open(self) -> Path:
+        """The model's folder, pulled if it is absent. Only files touched since are hashed."""
+        if not self.pulled:
+            return self.pull()
+        if problem := self._fault((self.folder / RECEIPT).stat().st_mtime):
+            raise ZooError(
+                f"The pulled copy of {self.name} in {self.folder} has changed: {problem}. "
+                f"Replace it with: zoo pull {self.name}"
+            )
+        return self.folder
+
+    def pull(self, force: bool = False) -> Path:
+        """The model's folder, fetched unless every file there passes its check."""
         with locked(self.folder):
-            if force or not self.pulled:  # another process may have pulled it meanwhile
-                log.info("Pulling %s", self.name)
-                with staged_folder(self.folder, RECEIPT) as scratch:
-                    source = self.fill(scratch)
-                    paths = (path for path in scratch.rglob("*") if path.is_file())
-                    files = describe_files(
-                        scratch, (p.relative_to(scratch).as_posix() for p in paths)
-                    )
-                    _schema.write(scratch / RECEIPT, _Receipt(FORMAT_VERSION, source, files))
+            if self.pulled and not force:
+                if not (problem := self._fault()):
+                    return self.folder
+                log.warning("Replacing the pulled copy of %s: %s.", self.name, problem)
+            log.info("Pulling %s", self.name)
+            old = self._files()
+            with staged_folder(self.folder, RECEIPT) as scratch:
+                source = self.fill(scratch)
+                files = describe_files(scratch, file_names(scratch))
+                _schema.write(scratch / RECEIPT, _Receipt(FORMAT_VERSION, source, files))
+            remove_files(self.folder, old.keys() - files.keys())
         return self.folder
 
 

@@ -1,23 +1,20 @@
 """One training run in its output folder: start or resume, and finish as a model folder."""
 
-from collections.abc import Mapping
 from contextlib import nullcontext
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import msgspec
 import torch
 from torch import nn
 
-from zoo._architecture import Training
 from zoo._errors import ZooError
 from zoo._files import locked, require_vacant, staged_folder
-from zoo._folder import CONFIG, Blueprint
+from zoo._folder import CONFIG
 from zoo._progress import log
 from zoo._torch_model import TorchModel
 from zoo._training.checkpoint import CHECKPOINT, FORMAT_VERSION, RunState, read_state
 from zoo._training.recipe import Recipe
+from zoo._training.request import Request
 from zoo._training.trainer import Trainer, accelerated
 from zoo._weights import write_folder
 
@@ -25,20 +22,11 @@ from zoo._weights import write_folder
 _ADJUSTABLE = {"steps", "cooldown", "checkpoint_every", "compile", "precision", "store"}
 
 
-@dataclass(frozen=True)
-class Run:
-    blueprint: Blueprint
-    training: Training
-    data: Path
-    start: nn.Module | None
-    origin: Mapping[str, Any]  # "command", and "start" with what the run began from
-
-
-def _state(path: Path, run: Run, recipe: Recipe, processes: int) -> RunState:
+def _state(path: Path, run: Request, recipe: Recipe, processes: int) -> RunState:
     """The state to go on from: the checkpoint's if it is this run's, else a fresh one."""
     settings = msgspec.to_builtins(run.training)
     identity = {
-        "start": run.origin["start"],
+        "start": run.start,
         "data": recipe.fingerprint,
         "processes": processes,
         **msgspec.to_builtins(recipe.config),
@@ -59,7 +47,7 @@ def _state(path: Path, run: Run, recipe: Recipe, processes: int) -> RunState:
     return state
 
 
-def train(run: Run, output: Path) -> None:
+def train(run: Request, output: Path) -> None:
     path = output / CHECKPOINT
     with (
         accelerated(run.training) as accelerator,
@@ -69,13 +57,14 @@ def train(run: Run, output: Path) -> None:
             raise ZooError(f"{output} already holds a finished model. Choose another folder.")
         if not path.exists():
             require_vacant(output)
+        parent = TorchModel.load(run.parent, "cpu").module if run.parent else None
         torch.manual_seed(run.training.seed)
         recipe: Recipe = run.blueprint.plugin.call(
             "zoo_recipe",
             config=run.blueprint.config,
             training=run.training,
             data=run.data,
-            start=run.start,
+            start=parent,
         )
         blueprint = run.blueprint.with_config(recipe.config)
         state = _state(path, run, recipe, accelerator.num_processes)
@@ -89,7 +78,8 @@ def train(run: Run, output: Path) -> None:
         trainer.run(state, path, preview)
         if accelerator.is_main_process:
             origin = {
-                **run.origin,
+                "command": run.command,
+                "start": run.start,
                 "training": msgspec.to_builtins(run.training),
                 "seconds": round(state.seconds),
             }

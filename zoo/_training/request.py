@@ -1,0 +1,75 @@
+"""What the user asked to train, checked before torch is imported."""
+
+import os
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from zoo import _schema
+from zoo._architecture import Training
+from zoo._discovery import find_preset, presets
+from zoo._errors import unknown
+from zoo._files import sha256
+from zoo._folder import WEIGHTS, Blueprint
+from zoo._locate import ModelName, model_folder
+from zoo._registry import listings
+from zoo._sources import HUB
+
+
+@dataclass(frozen=True)
+class Request:
+    blueprint: Blueprint
+    training: Training
+    data: Path
+    parent: Path | None  # the model folder to fine-tune
+    start: str  # the preset's name, or the hash of the parent's weights
+    command: str
+
+
+def _command(model: str, data: Path, settings: Mapping[str, Any]) -> str:
+    """The run as a command line for its card, without the user's own paths."""
+    name = model if model.startswith(HUB) else os.path.basename(os.path.abspath(model))
+    words = ["zoo", "train", name, "--data", data.name, "-o", "FOLDER"]
+    for key, value in settings.items():
+        text = value if isinstance(value, str) else msgspec.json.encode(value).decode()
+        words += ["--steps", text] if key == "steps" else ["--set", f"{key}={text}"]
+    return shlex.join(words)
+
+
+def _refuse_unknown_name(name: str) -> None:
+    known = [*presets(), *listings()]
+    bare = name == Path(name).name and ":" not in name
+    if bare and name not in known and not os.path.exists(name):
+        advice = "`zoo plugins` shows the presets, and `zoo list` the models."
+        raise unknown("preset or model", name, known, advice)
+
+
+def request(model: ModelName, data: Path, settings: Mapping[str, Any]) -> Request:
+    name, parent = os.fspath(model), None
+    if isinstance(model, str) and name in presets():
+        architecture, preset = find_preset(name)
+        blueprint, training = Blueprint.new(architecture, preset.config), preset.training
+    else:
+        _refuse_unknown_name(name)
+        parent = model_folder(model, "fine-tune")
+        blueprint = Blueprint.read(parent).derived()
+        training = blueprint.architecture.fine_tuning
+
+    own = _schema.keys(training)
+    known = own + _schema.keys(blueprint.config)
+    for key in settings:
+        if key not in known:
+            raise unknown("setting", key, known, f"Choose from: {', '.join(known)}.")
+    config = _schema.updated(blueprint.config, {k: v for k, v in settings.items() if k not in own})
+    return Request(
+        blueprint.with_config(config),
+        _schema.updated(training, {k: v for k, v in settings.items() if k in own}),
+        data,
+        parent,
+        f"sha256:{sha256(parent / WEIGHTS)}" if parent else name,
+        _command(name, data, settings),
+    )
