@@ -44,7 +44,7 @@ PRESETS["dit-fashion-mnist"] = Preset(
         guidance=2.5,
     ),
     DiTTraining(
-        steps=17_000,
+        steps=16_000,
         batch_size=64,
         learning_rate=1e-3,
         muon_rate=1.5e-3,
