@@ -57,3 +57,23 @@ def python(code, *args, cwd=None):
     done = subprocess.run(command, capture_output=True, text=True, cwd=cwd)
     assert done.returncode == 0, done.stderr
     return done.stdout
+
+
+TINY_SLOTS = {
+    "image_size": 12,
+    "encoder_width": 8,
+    "encoder_kernels": [3, 3],
+    "encoder_strides": [1, 2],
+    "slots": 3,
+    "slot_size": 16,
+    "mlp_size": 8,
+    "decoder_width": 8,
+    "decoder_depth": 2,
+    "doublings": 1,
+}
+
+
+def tiny_slots(**settings):
+    model = zoo.build("slot-attention-clevr", device="cpu", **TINY_SLOTS | settings)
+    randomise(model.module)
+    return model

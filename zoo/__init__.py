@@ -3,7 +3,7 @@
 import os
 from typing import TYPE_CHECKING, Any
 
-from zoo._api import build, export, import_model, load, train
+from zoo._api import build, evaluate, export, import_model, load, train
 from zoo._catalogue import info, list_models, list_plugins, pull
 from zoo._errors import ZooError
 from zoo._model import Model
@@ -19,6 +19,7 @@ __all__ = [
     "Result",
     "ZooError",
     "build",
+    "evaluate",
     "export",
     "import_model",
     "info",

@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from zoo import _schema
-from zoo._discovery import find_preset
+from zoo._discovery import find_architecture, find_preset
 from zoo._errors import ZooError, expected_failures
 from zoo._files import locked, require_vacant, sha256, staged_folder
 from zoo._folder import CONFIG, WEIGHTS, About, Blueprint
 from zoo._locate import ModelName, locate, model_folder
 from zoo._manifest import is_bundle, verified_manifest
-from zoo._model import Model
+from zoo._model import Model, check_seed
+from zoo._signature import select
 from zoo._training.request import request
 
 if TYPE_CHECKING:
@@ -26,6 +27,11 @@ Settings = Mapping[str, Any] | None
 
 def _path(name: PathName) -> Path:
     return Path(os.path.abspath(os.path.expanduser(name)))
+
+
+def _data(data: PathName) -> str:
+    """Text may name generated data, so it stays as typed. A path object is always a path."""
+    return os.path.expanduser(data) if isinstance(data, str) else str(_path(data))
 
 
 def _check_counts(**counts: int | None) -> None:
@@ -143,8 +149,33 @@ def train(
     `settings` change the training settings and the config.
     """
     settings = dict(settings or {}) | ({} if steps is None else {"steps": steps})
-    asked = request(model, _path(data), settings)
+    asked = request(model, _data(data), settings)
     from zoo._training import run
 
     run.train(asked, _path(output))
     return Path(output).expanduser()
+
+
+@expected_failures()
+def evaluate(
+    model: ModelName | Model,
+    data: PathName,
+    *,
+    count: int | None = None,
+    seed: int = 0,
+    device: str = "auto",
+    settings: Settings = None,
+) -> dict[str, float]:
+    """Score a model or a bundle with its plugin's metrics. `settings` are the model's options."""
+    _check_counts(count=count)
+    loaded = model if isinstance(model, Model) else load(model, device=device)
+    plugin, _ = find_architecture(loaded.about.architecture)
+    options = select(loaded.describe, settings or {}).check(settings or {})
+    return plugin.call(
+        "zoo_evaluate",
+        model=loaded,
+        data=_data(data),
+        count=count,
+        seed=check_seed(seed),
+        options=options,
+    )

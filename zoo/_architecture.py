@@ -19,8 +19,11 @@ class Training:
     steps: _Count = 2000
     batch_size: Annotated[int, Meta(ge=1, le=65536)] = 32  # for each process
     learning_rate: Annotated[float, Meta(gt=0, le=10)] = 1e-4
+    muon_rate: Annotated[float, Meta(ge=0, le=10)] = 0.0  # 0: Adam trains everything
+    muon_decay: Annotated[float, Meta(ge=0)] = 0.0
     warmup: Annotated[int, Meta(ge=0)] = 0  # steps over which the rate rises
     cooldown: Annotated[float, Meta(ge=0, le=1)] = 0.0  # last share of the run: the rate falls to 0
+    half_life: Annotated[int, Meta(ge=0)] = 0  # steps in which the rate halves; 0 for never
     clip: Annotated[float, Meta(ge=0)] = 0.0  # largest gradient norm; 0 for any
     ema: Annotated[float, Meta(ge=0, lt=1)] = 0.999
     seed: Annotated[int, Meta(ge=0, lt=2**32)] = 0

@@ -50,7 +50,7 @@ def model_card(record: Record) -> str:
     origin = record.origin
     sections = [
         "## Use",
-        code("zoo run FOLDER INPUT... -o out.png\nzoo export FOLDER -o bundle", "sh"),
+        code("zoo run FOLDER INPUT...\nzoo export FOLDER -o bundle", "sh"),
     ]
     if "command" in origin:
         minutes = origin.get("seconds", 0) / 60

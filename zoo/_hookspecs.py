@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
     from zoo._architecture import Architecture, Format, Imported, Training
     from zoo._export import ExportJob
+    from zoo._model import Model
     from zoo._options import Value
     from zoo._program import Stage
     from zoo._training.recipe import Recipe
@@ -60,9 +61,15 @@ class Hooks(Protocol):
 
     @hookspec
     def zoo_recipe(
-        self, config: Any, training: Training, data: Path, start: Module | None
+        self, config: Any, training: Training, data: str, start: Module | None
     ) -> Recipe:
-        """How to train on `data`: from scratch, or from the pretrained module `start`."""
+        """How to train on `data`, a path or a name: from scratch, or from the module `start`."""
+
+    @hookspec
+    def zoo_evaluate(
+        self, model: Model, data: str, count: int | None, seed: int, options: Mapping[str, Value]
+    ) -> dict[str, float]:
+        """Scores on at most `count` items. `model` may be a bundle, so call it, with `options`."""
 
     @hookspec
     def zoo_write_bundle(self, job: ExportJob, folder: Path) -> None:

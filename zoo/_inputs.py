@@ -8,6 +8,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
 from msgspec import Struct
@@ -17,6 +18,8 @@ from zoo._errors import ZooError, unknown
 if TYPE_CHECKING:
     import numpy as np
 
+    from zoo._outputs import Item
+
 Axis = int | str  # a size, or the name of a size that is chosen at run time
 BATCH = "batch"
 
@@ -24,7 +27,7 @@ BATCH = "batch"
 class TensorSpec(Struct, frozen=True):
     """A graph input. `bounds` are inclusive, and the exported graph enforces them."""
 
-    dtype: Literal["float32", "int64"]
+    dtype: Literal["float32", "int64", "uint8"]
     shape: tuple[Axis, ...]
     bounds: tuple[float, float] | None = None
 
@@ -68,6 +71,14 @@ class Input(Struct, frozen=True, tag_field="kind"):
         """What to pass, in a sentence for help texts."""
         raise NotImplementedError
 
+    def itemise(self, values: Any) -> Any:
+        """`values` with one entry for each item, where one value can stand for many."""
+        return values
+
+    def panels(self, item: Item) -> list[np.ndarray]:
+        """The uint8 [H, W, C] pictures that show one item, ahead of the outputs' own."""
+        return []
+
     def example(
         self, random: np.random.RandomState, size: Callable[[str], int]
     ) -> dict[str, np.ndarray]:
@@ -80,6 +91,27 @@ class Input(Struct, frozen=True, tag_field="kind"):
             ).astype(spec.dtype)
             for name, spec in self.tensors().items()
         }
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """A call's inputs as tensors. `names` has each item's path or text, or else its number."""
+
+    tensors: dict[str, np.ndarray]
+    names: list[str]
+
+    @staticmethod
+    def of(kind: Input, values: Any) -> Encoded:
+        if isinstance(values, Encoded):
+            return values
+        items = kind.itemise(values)
+        tensors = kind.encode(items)
+        count = len(next(iter(tensors.values())))
+        if not count:
+            raise ZooError(f"Give at least one input: {kind.explain()}.")
+        listed = items if isinstance(items, list | tuple) else [items] * count
+        names = [str(v if isinstance(v, str | os.PathLike) else i) for i, v in enumerate(listed)]
+        return Encoded(tensors, names)
 
 
 def _spelling(text: str) -> str:
@@ -174,6 +206,12 @@ class Noise(Struct, frozen=True):
 
     def item_shape(self, options: Mapping[str, Any]) -> tuple[int, ...]:
         return TensorSpec("float32", self.shape).sized(options.__getitem__)
+
+    def implied(self, given: Any) -> dict[str, int]:
+        """The options that the shape of a caller's noise tells."""
+        sizes = zip(self.shape, getattr(given, "shape", ())[1:], strict=False)
+        fits = getattr(given, "ndim", 0) == 1 + len(self.shape)
+        return {axis: size for axis, size in sizes if fits and isinstance(axis, str)}
 
     def check(self, given: Any, count: int, options: Mapping[str, Any]) -> np.ndarray:
         return _floats(self.name, given, (count, *self.item_shape(options)))

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from zoo._errors import ZooError, expected_failures, unknown
 from zoo._folder import About
+from zoo._inputs import Encoded
 from zoo._options import Value
 from zoo._progress import progress
 from zoo._signature import Signature, select
@@ -37,7 +38,7 @@ def parse_device(device: str) -> tuple[str, int]:
     return match[0].partition(":")[0], int(match[1] or 0)
 
 
-def _check_seed(seed: Any) -> int:
+def check_seed(seed: Any) -> int:
     if seed is None:
         return secrets.randbelow(2**32)
     if not hasattr(seed, "__index__") or not 0 <= seed < 2**32:
@@ -87,13 +88,14 @@ class Model(ABC):
 
         signature = select(self.describe, given)
         supplied = [(noise, given.pop(noise.name, None)) for noise in signature.noise]
+        for noise, value in supplied:
+            given |= {k: size for k, size in noise.implied(value).items() if given.get(k) is None}
         options = signature.values(given)
-        seed = _check_seed(seed)
-        tensors = signature.input.encode(inputs)
-        count = len(next(iter(tensors.values())))
-        if not count:
-            raise ZooError(f"Give at least one input: {signature.input.explain()}.")
-        tensors |= {n.name: n.check(v, count, options) for n, v in supplied if v is not None}
+        seed = check_seed(seed)
+        encoded = Encoded.of(signature.input, inputs)
+        count = len(encoded.names)
+        tensors = {n.name: n.check(v, count, options) for n, v in supplied if v is not None}
+        tensors |= encoded.tensors
 
         runner = self.runner(signature, options)
         size = self.max_batch or signature.max_batch
@@ -114,4 +116,4 @@ class Model(ABC):
                 parts.append([wires[output.name] for output in signature.outputs])
         arrays = [np.concatenate(column) for column in zip(*parts, strict=True)]
         drawn = any(value is None for _, value in supplied)
-        return Result(signature.outputs, arrays, seed if drawn else None, options)
+        return Result(signature, encoded, arrays, seed if drawn else None, options)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from colorsys import hsv_to_rgb
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
@@ -12,6 +14,8 @@ if TYPE_CHECKING:
     import numpy as np
 
 MAX_ZOOM = 16
+
+Item = Mapping[str, "np.ndarray"]  # one item's inputs and outputs, by name
 
 
 class Output(Struct, frozen=True, tag_field="kind"):
@@ -25,7 +29,7 @@ class Output(Struct, frozen=True, tag_field="kind"):
         """The wire that holds this output before any rounding. The checks look at that."""
         return self.name
 
-    def panels(self, item: np.ndarray) -> list[np.ndarray]:
+    def panels(self, item: Item) -> list[np.ndarray]:
         """The uint8 [H, W, C] pictures that show one item."""
         return []
 
@@ -43,5 +47,23 @@ class ImageOutput(Output, frozen=True, tag="image"):
     def exact(self) -> str:
         return self.source
 
-    def panels(self, item: np.ndarray) -> list[np.ndarray]:
-        return [item]
+    def panels(self, item: Item) -> list[np.ndarray]:
+        return [item[self.name]]
+
+
+class MasksOutput(Output, frozen=True, tag="masks"):
+    """Each part's share of each pixel, [parts, H, W], of the picture input or output `over`."""
+
+    over: str
+
+    def panels(self, item: Item) -> list[np.ndarray]:
+        """The picture tinted by each pixel's largest part; then each part, over its own tint."""
+        import numpy as np
+
+        masks, picture = item[self.name], item[self.over]
+        hues = [hsv_to_rgb(part / len(masks), 0.7, 1) for part in range(len(masks))]
+        colours = 255 * np.array(hues, np.float32)
+        shares = masks[..., None]
+        parts = shares * picture + (1 - shares) * (0.3 * colours[:, None, None] + 110)
+        tinted = colours[masks.argmax(0)] * (0.3 + 0.7 / 255 * picture.max(2, keepdims=True))
+        return [panel.round().astype(np.uint8) for panel in (tinted, *parts)]

@@ -2,21 +2,26 @@
 
 import io
 import json
-import math
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 from PIL import Image, PngImagePlugin
 
 from zoo._errors import ZooError, expected_failures
 from zoo._files import staged_file
+from zoo._inputs import Encoded
+from zoo._objects import ObjectsOutput
 from zoo._options import Value
-from zoo._outputs import MAX_ZOOM, Output
+from zoo._outputs import MAX_ZOOM, Item
+from zoo._sheet import sheet
+from zoo._signature import Signature
 
 _PICTURE_FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".webp": "WEBP"}
+_LONGEST_SIDE = {"PNG": 2**31 - 1, "JPEG": 65500, "WEBP": 16383}
 
 
 def is_folder(path: str | os.PathLike[str]) -> bool:
@@ -32,36 +37,23 @@ def check_destination(path: str | os.PathLike[str]) -> None:
         )
 
 
-def _sheet(rows: Sequence[Sequence[np.ndarray]], zoom: int) -> Image.Image:
-    """Lay out panels: a row for each item, or a grid where every item is one panel."""
-    panels = [Image.fromarray(p[..., 0] if p.shape[2] == 1 else p) for row in rows for p in row]
-    columns = len(rows[0])
-    if columns == 1:
-        columns = len(panels) if len(panels) <= 5 else math.ceil(math.sqrt(len(panels)))
-        columns = next((n for n in range(columns, 2 * columns) if len(panels) % n == 0), columns)
-    width, height = max(p.width for p in panels), max(p.height for p in panels)
-    mode = "L" if all(panel.mode == "L" for panel in panels) else "RGB"
-    sheet = Image.new(mode, (columns * width, math.ceil(len(panels) / columns) * height))
-    for index, panel in enumerate(panels):
-        sheet.paste(panel, (index % columns * width, index // columns * height))
-    return sheet.resize((sheet.width * zoom, sheet.height * zoom), Image.Resampling.NEAREST)
-
-
 class Result(Mapping[str, np.ndarray]):
     """Batch-first arrays by name. `seed` and `options` are what made them.
 
-    `seed` is None if no noise was drawn.
+    `seed` is None if no noise was drawn. `inputs` has each item's path or text, or its number.
     """
 
     def __init__(
         self,
-        outputs: Sequence[Output],
+        signature: Signature,
+        encoded: Encoded,
         arrays: Sequence[np.ndarray],
         seed: int | None,
         options: Mapping[str, Value],
     ) -> None:
-        self._outputs = outputs
-        self._arrays = {output.name: array for output, array in zip(outputs, arrays, strict=True)}
+        self._signature, self._given = signature, encoded.tensors
+        self._arrays = {o.name: array for o, array in zip(signature.outputs, arrays, strict=True)}
+        self.inputs = encoded.names
         self.seed = seed
         self.options = dict(options)
 
@@ -78,19 +70,25 @@ class Result(Mapping[str, np.ndarray]):
         arrays = ", ".join(f"{name}: {a.dtype}{list(a.shape)}" for name, a in self.items())
         return f"<zoo.Result {arrays}; seed {self.seed}>"
 
-    def _rows(self) -> list[list[np.ndarray]]:
-        return [
-            [
-                panel
-                for output, array in zip(self._outputs, item, strict=True)
-                for panel in output.panels(array)
-            ]
-            for item in zip(*self.values(), strict=True)
-        ]
+    def _items(self) -> Iterator[Item]:
+        wires = self._given | self._arrays
+        return ({name: a[index] for name, a in wires.items()} for index in range(len(self.inputs)))
+
+    def _rows(self) -> Iterator[list[np.ndarray]]:
+        kinds = (self._signature.input, *self._signature.outputs)
+        return ([panel for kind in kinds for panel in kind.panels(item)] for item in self._items())
 
     @property
     def has_pictures(self) -> bool:
-        return any(output.panels(self[output.name][0]) for output in self._outputs)
+        return any(output.panels(next(self._items())) for output in self._signature.outputs)
+
+    @property
+    def objects(self) -> list[list[dict[str, Any]]] | None:
+        """What was found in each item, the surest first. None if the model finds no objects."""
+        for output in self._signature.outputs:
+            if isinstance(output, ObjectsOutput):
+                return [output.found(rows) for rows in self[output.name]]
+        return None
 
     @expected_failures()
     def save(self, path: str | os.PathLike[str], zoom: int = 1) -> Path:
@@ -109,16 +107,22 @@ class Result(Mapping[str, np.ndarray]):
         elif not (isinstance(zoom, int) and 1 <= zoom <= MAX_ZOOM):
             raise ZooError(f"zoom must be a whole number from 1 to {MAX_ZOOM}, not {zoom!r}.")
         elif suffix:
-            self._write(_sheet(self._rows(), zoom), target)
+            self._write(sheet(list(self._rows()), zoom), target)
         else:
             taken = [int(file.stem) for file in target.glob("*.png") if file.stem.isdecimal()]
             for number, row in enumerate(self._rows(), max(taken, default=-1) + 1):
-                self._write(_sheet([row], zoom), target / f"{number:06d}.png")
+                self._write(sheet([row], zoom), target / f"{number:06d}.png")
         return target
 
     def _write(self, picture: Image.Image, path: Path) -> None:
+        format = _PICTURE_FORMATS[path.suffix.lower()]
+        if max(picture.size) > _LONGEST_SIDE[format]:
+            raise ZooError(
+                f"{picture.width}x{picture.height} is too large for {format}. "
+                "Save a .png, or a folder/ of pictures."
+            )
         with staged_file(path) as scratch:
-            self._encode(picture, scratch, _PICTURE_FORMATS[path.suffix.lower()])
+            self._encode(picture, scratch, format)
 
     def _encode(self, picture: Image.Image, file: Path | IO[bytes], format: str) -> None:
         text = PngImagePlugin.PngInfo()
@@ -128,6 +132,6 @@ class Result(Mapping[str, np.ndarray]):
     def _repr_png_(self) -> bytes | None:
         if not self.has_pictures:
             return None
-        rows, buffer = self._rows()[:64], io.BytesIO()
-        self._encode(_sheet(rows, max(1, 128 // len(rows[0][0]))), buffer, "PNG")
+        rows, buffer = list(islice(self._rows(), 64)), io.BytesIO()
+        self._encode(sheet(rows, max(1, 128 // len(rows[0][0]))), buffer, "PNG")
         return buffer.getvalue()

@@ -8,22 +8,24 @@ from typing import TYPE_CHECKING, Annotated, Any
 from msgspec import Meta, Struct
 
 from zoo._errors import unknown
+from zoo._image_input import ImageInput
 from zoo._inputs import BATCH, ArrayInput, Label, Noise, TensorSpec
+from zoo._objects import ObjectsOutput
 from zoo._options import Option, Value
-from zoo._outputs import ArrayOutput, ImageOutput
+from zoo._outputs import ArrayOutput, ImageOutput, MasksOutput
 
 if TYPE_CHECKING:
     import numpy as np
 
 STEP = "step"  # the wire that counts a repeated stage's turns from 0: int64 [1]
-_RESERVED = {STEP, BATCH, "seed", "device", "help", "output", "model", "threads", "zoom"}
+_RESERVED = {STEP, BATCH, "seed", "device", "help", "output", "model", "threads", "zoom", "json"}
 
 
 class Signature(Struct, frozen=True):
     """`max_batch` is how many items run at once, unless the user says otherwise."""
 
-    input: Label | ArrayInput
-    outputs: tuple[ImageOutput | ArrayOutput, ...]
+    input: Label | ImageInput | ArrayInput
+    outputs: tuple[ImageOutput | MasksOutput | ObjectsOutput | ArrayOutput, ...]
     noise: tuple[Noise, ...] = ()
     options: tuple[Option, ...] = ()
     max_batch: Annotated[int, Meta(ge=1)] = 8
@@ -33,6 +35,9 @@ class Signature(Struct, frozen=True):
         names = [*self.input.tensors(), *keywords]
         if len(set(names)) < len(names) or _RESERVED.intersection(keywords):
             raise ValueError(f"names must differ, and avoid {sorted(_RESERVED)}: {names}")
+        known = {None, *self.input.tensors(), *(output.name for output in self.outputs)}
+        if any(getattr(output, "over", None) not in known for output in self.outputs):
+            raise ValueError("an output is drawn over a picture that is no input or output")
         counts = {option.name for option in self.options if isinstance(option.default, int)}
         for noise in self.noise:
             if any(isinstance(axis, str) and axis not in counts for axis in noise.shape):

@@ -5,14 +5,17 @@ from typing import TYPE_CHECKING, Any
 
 from zoo import _card as card
 from zoo._architecture import Architecture, Format, Imported, Preset, Training
-from zoo._errors import ZooError, summary
+from zoo._errors import ZooError, summary, unknown
 from zoo._files import FileInfo, describe_files
 from zoo._folder import CARD
 from zoo._hookspecs import hookimpl
+from zoo._image_input import ImageInput
 from zoo._inputs import BATCH, ArrayInput, Label, Noise, TensorSpec
 from zoo._manifest import PIPELINE, Manifest, Parity, ParityCase, stage_file
+from zoo._model import Model
+from zoo._objects import ObjectColumns, ObjectsOutput
 from zoo._options import Option, Value
-from zoo._outputs import ArrayOutput, ImageOutput
+from zoo._outputs import ArrayOutput, ImageOutput, MasksOutput
 from zoo._progress import log, progress
 from zoo._schema import typed
 from zoo._signature import STEP, Signature
@@ -22,28 +25,33 @@ from zoo._wiring import Wiring
 if TYPE_CHECKING:
     from zoo._bundle_model import StageRunner
     from zoo._export import ExportJob
+    from zoo._pictures import picture_files, read_picture
     from zoo._program import Program, Stage
     from zoo._sessions import Placement, Session
-    from zoo._training.data import labelled_pictures
+    from zoo._training.data import files_fingerprint, labelled_pictures
+    from zoo._training.optimizers import optimizers
     from zoo._training.recipe import Batch, Objective, Recipe
     from zoo._weights import fill, load_weights, read_checkpoint, state_dict
 
 __all__ = [
     "BATCH", "CARD", "PIPELINE", "STEP", "Architecture", "ArrayInput", "ArrayOutput", "Batch",
-    "ExportJob", "FileInfo", "Format", "ImageOutput", "Imported", "Label", "Manifest", "Noise",
-    "Objective", "Option", "Parity", "ParityCase", "Placement", "Preset", "Program", "Recipe",
-    "Session", "Signature", "Stage", "StageRunner", "TensorSpec", "Training", "Value", "Wiring",
-    "ZooError", "card", "describe_files", "fetch", "fill", "hookimpl", "labelled_pictures",
-    "load_weights", "log", "progress", "read_checkpoint", "stage_file", "state_dict", "summary",
-    "typed",
+    "ExportJob", "FileInfo", "Format", "ImageInput", "ImageOutput", "Imported", "Label", "Manifest",
+    "MasksOutput", "Model", "Noise", "ObjectColumns", "Objective", "ObjectsOutput", "Option",
+    "Parity", "ParityCase", "Placement", "Preset", "Program", "Recipe", "Session", "Signature",
+    "Stage", "StageRunner", "TensorSpec", "Training", "Value", "Wiring", "ZooError", "card",
+    "describe_files", "fetch", "files_fingerprint", "fill", "hookimpl", "labelled_pictures",
+    "load_weights", "log", "optimizers", "picture_files", "progress", "read_checkpoint",
+    "read_picture", "stage_file", "state_dict", "summary", "typed", "unknown",
 ]  # fmt: skip
 
 _LAZY = {
     "zoo._bundle_model": ["StageRunner"],
     "zoo._export": ["ExportJob"],
+    "zoo._pictures": ["picture_files", "read_picture"],
     "zoo._program": ["Program", "Stage"],
     "zoo._sessions": ["Placement", "Session"],
-    "zoo._training.data": ["labelled_pictures"],
+    "zoo._training.data": ["files_fingerprint", "labelled_pictures"],
+    "zoo._training.optimizers": ["optimizers"],
     "zoo._training.recipe": ["Batch", "Objective", "Recipe"],
     "zoo._weights": ["fill", "load_weights", "read_checkpoint", "state_dict"],
 }

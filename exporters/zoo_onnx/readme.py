@@ -39,7 +39,7 @@ def bundle_card(job: ExportJob, parity: Parity) -> str:
     worst = max(error for case in parity.cases for error in case.errors.values())
     sections = [
         "## Use",
-        card.code("zoo run FOLDER INPUT... -o out.png", "sh"),
+        card.code("zoo run FOLDER INPUT...", "sh"),
         f"`{PIPELINE}` is the whole pipeline, so any ONNX Runtime binding runs it in one call. "
         "Keep it beside its data file. `manifest.json` lists the inputs and the defaults.",
         card.code(plain_program(signature), "python"),

@@ -58,8 +58,8 @@ def zoo_import(paths: Sequence[Path], settings: Mapping[str, Any]) -> plugin.Imp
 
 @plugin.hookimpl
 def zoo_recipe(
-    config: DiTConfig, training: DiTTraining, data: Path, start: DiT | None
+    config: DiTConfig, training: DiTTraining, data: str, start: DiT | None
 ) -> plugin.Recipe:
     from zoo_dit.recipe import recipe
 
-    return recipe(config, training, data, start)
+    return recipe(config, training, Path(data), start)

@@ -90,5 +90,3 @@ class DiTConfig:
 class DiTTraining(Training):
     flip: bool = True  # mirror half of the pictures
     label_dropout: Annotated[float, Meta(ge=0, le=1)] = 0.1
-    muon_rate: Annotated[float, Meta(ge=0, le=10)] = 0.0  # 0: AdamW trains everything
-    muon_decay: Annotated[float, Meta(ge=0)] = 0.0

@@ -6,9 +6,8 @@ from pathlib import Path
 
 import torch
 from torch import Tensor, nn
-from torch.optim import AdamW, Muon, Optimizer
 
-from zoo.plugin import Batch, Objective, Recipe, ZooError, labelled_pictures
+from zoo.plugin import Batch, Objective, Recipe, ZooError, labelled_pictures, optimizers
 from zoo_dit.config import DiTConfig, DiTTraining
 from zoo_dit.loss import DiffusionLoss
 from zoo_dit.model import LatentDiT, build
@@ -30,20 +29,9 @@ def _starting_point(config: DiTConfig, start: DiT | None) -> DiT:
     return module
 
 
-def _optimizers(module: DiT, training: DiTTraining) -> list[Optimizer]:
-    """AdamW; with `muon_rate`, Muon takes over the blocks' attention and MLP matrices."""
-    matrices, rest = [], []
-    for name, weight in module.named_parameters():
-        hidden = name.startswith("blocks.") and weight.ndim == 2 and "modulation" not in name
-        if hidden and training.muon_rate:
-            matrices.append(weight)
-        elif weight.requires_grad:
-            rest.append(weight)
-    adam = AdamW(rest, training.learning_rate, weight_decay=0, fused=True)
-    if not matrices:
-        return [adam]
-    decay = training.muon_decay
-    return [adam, Muon(matrices, training.muon_rate, decay, adjust_lr_fn="match_rms_adamw")]
+def _hidden(name: str) -> bool:
+    """The blocks' attention and MLP layers."""
+    return name.startswith("blocks.") and "modulation" not in name
 
 
 def recipe(config: DiTConfig, training: DiTTraining, data: Path, start: DiT | None) -> Recipe:
@@ -80,7 +68,7 @@ def recipe(config: DiTConfig, training: DiTTraining, data: Path, start: DiT | No
     return Recipe(
         config=config,
         module=module,
-        objectives=[Objective(module, loss, _optimizers(module, training))],
+        objectives=[Objective(module, loss, optimizers(module, training, _hidden))],
         size=len(pictures.labels),
         batch=batch,
         fingerprint=pictures.fingerprint,

@@ -1,6 +1,5 @@
 """The commands that find and describe models: list, info, pull, plugins."""
 
-import json
 import textwrap
 from collections.abc import Sequence
 from typing import Any
@@ -9,20 +8,9 @@ import click
 import msgspec
 
 import zoo
+from zoo._cli.printing import json_option, print_json, print_table
 from zoo._folder import is_non_commercial
 from zoo._signature import Signature
-
-_json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-
-
-def _print_json(value: object) -> None:
-    click.echo(json.dumps(value, indent=2))
-
-
-def _print_table(rows: Sequence[Sequence[str]]) -> None:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        click.echo("  ".join(map(str.ljust, row, widths)).rstrip())
 
 
 def _licence(name: str | None) -> str:
@@ -35,12 +23,12 @@ def _size(size: int | None) -> str:
 
 @click.command("list")
 @click.argument("pattern", required=False)
-@_json_option
+@json_option
 def list_(pattern: str | None, as_json: bool) -> None:
     """List the pretrained models. PATTERN is part of a name or architecture, or a glob."""
     models = zoo.list_models(pattern)
     if as_json:
-        _print_json(models)
+        print_json(models)
     elif not models:
         click.echo(f"No model matches {pattern!r}. `zoo list` shows them all.", err=True)
     else:
@@ -54,7 +42,7 @@ def list_(pattern: str | None, as_json: bool) -> None:
             )
             for model in models
         ]
-        _print_table([("NAME", "ARCHITECTURE", "PULLED", "LICENCE", "DESCRIPTION"), *rows])
+        print_table([("NAME", "ARCHITECTURE", "PULLED", "LICENCE", "DESCRIPTION"), *rows])
 
 
 def _info_rows(facts: dict[str, Any]) -> list[tuple[str, str | None]]:
@@ -85,14 +73,14 @@ def _info_rows(facts: dict[str, Any]) -> list[tuple[str, str | None]]:
 
 @click.command()
 @click.argument("model")
-@_json_option
+@json_option
 def info(model: str, as_json: bool) -> None:
     """Show a model's licence, scores, inputs and options."""
     facts = zoo.info(model)
     if as_json:
-        _print_json(facts)
+        print_json(facts)
     else:
-        _print_table([(name, text) for name, text in _info_rows(facts) if text])
+        print_table([(name, text) for name, text in _info_rows(facts) if text])
 
 
 @click.command()
@@ -105,12 +93,12 @@ def pull(models: Sequence[str], force: bool) -> None:
 
 
 @click.command()
-@_json_option
+@json_option
 def plugins(as_json: bool) -> None:
     """List the installed plugins, with their architectures, presets and formats."""
     found = zoo.list_plugins()
     if as_json:
-        _print_json(found)
+        print_json(found)
         return
     for plugin in found:
         click.echo(f"{plugin['name']} ({plugin['package']} {plugin['version']})")

@@ -1,4 +1,4 @@
-"""The commands that write a folder: export, import, train."""
+"""The commands that write a folder or take data: export, import, train, eval."""
 
 import shlex
 from collections.abc import Callable, Sequence
@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 import zoo
+from zoo._cli.printing import json_option, print_json, print_table
 
 
 def _pairs(ctx: click.Context, param: click.Parameter, texts: Sequence[str]) -> dict[str, str]:
@@ -27,6 +28,9 @@ def _settings(help: str) -> Callable[[Callable[..., None]], Callable[..., None]]
 
 
 _output = click.option("-o", "--output", metavar="DIR", required=True, help="The folder to write.")
+_data = click.option(
+    "--data", metavar="DATA", required=True, help="A folder, or the name of generated data."
+)
 
 
 def _done(folder: Path) -> None:
@@ -59,7 +63,7 @@ def import_(architecture: str, paths: Sequence[str], output: str, **choices: Any
 
 @click.command()
 @click.argument("model", metavar="PRESET|MODEL")
-@click.option("--data", metavar="DATA", required=True, help="The folder of training data.")
+@_data
 @_output
 @click.option("--steps", type=int, help="How many steps to train for.")
 @_settings("Change a training setting or a config value.")
@@ -68,4 +72,21 @@ def train(model: str, data: str, output: str, **choices: Any) -> None:
     _done(zoo.train(model, data, output, **choices))
 
 
-COMMANDS = [export, import_, train]
+@click.command("eval")
+@click.argument("model")
+@_data
+@click.option("--count", type=int, help="How many items to score.  [default: the data's own]")
+@click.option("--seed", default=0, show_default=True, help="Of the model's noise.")
+@click.option("--device", default="auto", help="auto, cpu or cuda[:N].")
+@_settings("Change one of the model's options.")
+@json_option
+def eval_(model: str, data: str, as_json: bool, **choices: Any) -> None:
+    """Score a model or a bundle on data that training leaves out."""
+    scores = zoo.evaluate(model, data, **choices)
+    if as_json:
+        print_json(scores)
+    else:
+        print_table([(name, f"{value:.5g}") for name, value in scores.items()])
+
+
+COMMANDS = [export, import_, train, eval_]

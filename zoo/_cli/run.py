@@ -4,12 +4,17 @@ import itertools
 import os
 import re
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import click
 
 import zoo
+from zoo._cli.printing import print_json
+from zoo._errors import expected_failures
+from zoo._inputs import Encoded
 from zoo._locate import locate
+from zoo._objects import ObjectsOutput
 from zoo._outputs import MAX_ZOOM
 from zoo._signature import Signature, select
 
@@ -17,12 +22,12 @@ _HELP = "Run a model or a bundle. `zoo run MODEL --help` shows that model's own 
 
 
 def _model_argument(args: Sequence[str]) -> str | None:
-    """The first word that is neither an option nor its value. Only the help flags take none."""
+    """The first word that is neither an option nor its value. Only flags take none."""
     words = iter(args)
     for word in words:
         if not word.startswith("-"):
             return word
-        if re.fullmatch(r"-[^-h]|--(?!help$)[^=]+", word):
+        if re.fullmatch(r"-[^-h]|--(?!(help|json)$)[^=]+", word):
             next(words, None)
     return None
 
@@ -33,6 +38,30 @@ def _unused_name(model: str, suffix: str) -> str:
     return next(name for name in names if not os.path.lexists(name))
 
 
+def _describe(found: dict[str, Any]) -> str:
+    """An object, in a line."""
+    words = [f"{name} {value}" for name, value in found.items() if isinstance(value, str)]
+    words += [f"{name} {value:.2f}" for name, value in found["position"].items()]
+    return f"  {', '.join(words)}, confidence {found['confidence']:.2f}"
+
+
+def _report(result: "zoo.Result", saved: Path | None, as_json: bool) -> None:
+    objects = result.objects
+    if as_json:
+        shared = {"output": saved and str(saved), "seed": result.seed}
+        items = [
+            {"input": name, **shared, **({"objects": objects[index]} if objects else {})}
+            for index, name in enumerate(result.inputs)
+        ]
+        print_json(items)
+        return
+    for name, found in zip(result.inputs, objects or (), strict=False):
+        click.echo("\n".join([f"{name}: {len(found)} found", *map(_describe, found)]))
+    if saved:
+        click.echo(saved)
+
+
+@expected_failures()
 def _run(
     model: str,
     inputs: Sequence[str],
@@ -41,6 +70,7 @@ def _run(
     device: str,
     threads: int | None,
     zoom: int,
+    json: bool,
     **options: Any,
 ) -> None:
     from zoo._result import check_destination
@@ -48,14 +78,15 @@ def _run(
     # Refuse a mistake now, before a download or a slow load.
     signature = select(locate(model).outline()[1], options)
     signature.check(options)
-    signature.input.encode(inputs)
     if output is not None:
         check_destination(output)
+    encoded = Encoded.of(signature.input, inputs)
 
     loaded = zoo.load(model, device=device, threads=threads)
-    result = loaded(inputs, seed=seed, **options)
-    default = _unused_name(model, ".png" if result.has_pictures else ".npz")
-    click.echo(result.save(output or default, zoom))
+    result = loaded(encoded, seed=seed, **options)
+    if output is None and not any(isinstance(o, ObjectsOutput) for o in signature.outputs):
+        output = _unused_name(model, ".png" if result.has_pictures else ".npz")
+    _report(result, result.save(output, zoom) if output else None, json)
     seeded = "" if result.seed is None else f" with --seed {result.seed}"
     click.echo(f"Ran on {loaded.device}{seeded}.", err=True)
 
@@ -76,7 +107,7 @@ def _command(about: str, signature: Signature | None) -> click.Command:
             ["-o", "--output"],
             metavar="PATH",
             help="A .png, .jpg or .webp of all items, an .npz of the arrays, or a folder/ "
-            "of pictures.  [default: a new file named after the model]",
+            "of pictures.  [default: a new file named after the model, unless it prints objects]",
         ),
         click.Option(["--seed"], type=int, help="Of the noise.  [default: drawn and reported]"),
         click.Option(["--device"], default="auto", help="auto, cpu or cuda[:N]."),
@@ -84,6 +115,7 @@ def _command(about: str, signature: Signature | None) -> click.Command:
         click.Option(
             ["--zoom"], type=click.IntRange(1, MAX_ZOOM), default=1, help="Enlarge the pixels."
         ),
+        click.Option(["--json"], is_flag=True, help="Print JSON, with any objects found."),
         *own,
     ]
     return click.Command("run", params=params, callback=_run, help=about)

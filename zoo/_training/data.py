@@ -12,7 +12,7 @@ import numpy as np
 from PIL import Image
 
 from zoo._errors import ZooError
-from zoo._pictures import SUFFIXES, centre_square, read_picture
+from zoo._pictures import centre_square, picture_files, read_picture
 
 
 @dataclass(frozen=True)
@@ -53,14 +53,14 @@ def _from_idx(images_path: Path, labels_path: Path) -> LabelledPictures:
     )
 
 
+def files_fingerprint(root: Path, paths: Sequence[Path]) -> str:
+    """Changes with the files' names and sizes."""
+    listing = [(path.relative_to(root).as_posix(), path.stat().st_size) for path in paths]
+    return hashlib.sha256(ascii(listing).encode()).hexdigest()
+
+
 def _from_class_folders(root: Path) -> LabelledPictures:
-    paths = sorted(
-        path
-        for folder in root.iterdir()
-        for path in folder.rglob("*")
-        if path.suffix.lower() in SUFFIXES
-        and not any(part.startswith(".") for part in path.relative_to(root).parts)
-    )
+    paths = [path for path in picture_files(root) if path.parent != root]
     if not paths:
         raise ZooError(
             f"{root} holds neither a folder of pictures for each class, "
@@ -68,8 +68,7 @@ def _from_class_folders(root: Path) -> LabelledPictures:
         )
     classes = [unicodedata.normalize("NFC", path.relative_to(root).parts[0]) for path in paths]
     names, labels = np.unique(classes, return_inverse=True)
-    listing = [(path.relative_to(root).as_posix(), path.stat().st_size) for path in paths]
-    fingerprint = hashlib.sha256(ascii(listing).encode()).hexdigest()
+    fingerprint = files_fingerprint(root, paths)
     return LabelledPictures(
         labels, tuple(names.tolist()), fingerprint, lambda index: read_picture(paths[index])
     )

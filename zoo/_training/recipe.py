@@ -14,8 +14,9 @@ Batch = Mapping[str, Tensor]
 class Objective:
     """One update in each step. A GAN has two.
 
-    `loss` is given `network` as the trainer wrapped it, and a batch. It returns named scalars,
-    whose sum is minimised. The trainer's schedule scales each optimiser's own learning rate.
+    `loss` is given `network` as the trainer wrapped it, and a batch with its "step" added.
+    It returns named scalars, whose sum is minimised. The trainer's schedule scales each
+    optimiser's own learning rate.
     """
 
     network: nn.Module

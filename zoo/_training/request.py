@@ -24,16 +24,19 @@ from zoo._sources import HUB
 class Request:
     blueprint: Blueprint
     training: Training
-    data: Path
+    data: str
     parent: Path | None  # the model folder to fine-tune
     start: str  # the preset's name, or the hash of the parent's weights
     command: str
 
 
-def _command(model: str, data: Path, settings: Mapping[str, Any]) -> str:
+def _command(model: str, data: str, settings: Mapping[str, Any]) -> str:
     """The run as a command line for its card, without the user's own paths."""
-    name = model if model.startswith(HUB) else os.path.basename(os.path.abspath(model))
-    words = ["zoo", "train", name, "--data", data.name, "-o", "FOLDER"]
+    name, data = (
+        text if text.startswith(HUB) else os.path.basename(os.path.abspath(text))
+        for text in (model, data)
+    )
+    words = ["zoo", "train", name, "--data", data, "-o", "FOLDER"]
     for key, value in settings.items():
         text = value if isinstance(value, str) else msgspec.json.encode(value).decode()
         words += ["--steps", text] if key == "steps" else ["--set", f"{key}={text}"]
@@ -48,7 +51,7 @@ def _refuse_unknown_name(name: str) -> None:
         raise unknown("preset or model", name, known, advice)
 
 
-def request(model: ModelName, data: Path, settings: Mapping[str, Any]) -> Request:
+def request(model: ModelName, data: str, settings: Mapping[str, Any]) -> Request:
     name, parent = os.fspath(model), None
     if isinstance(model, str) and name in presets():
         architecture, preset = find_preset(name)

@@ -24,10 +24,10 @@ from zoo._training.recipe import Recipe
 
 
 def rate_factor(training: Training, step: int) -> float:
-    """Rise over the warm-up, hold, and fall in a straight line over the cool-down."""
+    """Rise over the warm-up and fall over the cool-down, in straight lines; halve throughout."""
     rising = (step + 1) / max(training.warmup, 1)
     falling = (training.steps - step) / max(training.cooldown * training.steps, 1)
-    return min(1.0, rising, falling)
+    return min(1.0, rising, falling) * 0.5 ** (step / (training.half_life or math.inf))
 
 
 @lru_cache(maxsize=2)
@@ -112,6 +112,7 @@ class Trainer:
         size = training.batch_size
         drawn = self.recipe.batch(batch_indices(training.seed, turn * size, size, self.recipe.size))
         batch = {name: tensor.to(accelerator.device) for name, tensor in drawn.items()}
+        batch["step"] = torch.tensor(step)
         for optimizer, rates in zip(self.every_optimizer, self.rates, strict=True):
             for group, rate in zip(optimizer.param_groups, rates, strict=True):
                 group["lr"] = rate * rate_factor(training, step)

@@ -1,0 +1,100 @@
+"""The kind of input that is a picture: a file, a folder of them, a PIL image or an array."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from msgspec import Meta
+
+from zoo._errors import ZooError
+from zoo._inputs import BATCH, Input, TensorSpec
+from zoo._progress import progress
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from zoo._outputs import Item
+
+_Side = Annotated[int, Meta(ge=1, le=8192)]
+_Byte = Annotated[int, Meta(ge=0, le=255)]
+_CHANNELS = ((), (1,), (3,), (4,))
+
+
+def _each(values: Any) -> Iterator[Any]:
+    """Single pictures, with folders opened and batches taken apart."""
+    from zoo._pictures import picture_files
+
+    one = isinstance(values, str | bytes) or getattr(values, "ndim", 4) != 4
+    for value in [values] if one or not isinstance(values, Iterable) else values:
+        if not isinstance(value, str | os.PathLike):
+            yield value
+        elif not (path := Path(os.path.expanduser(value))).is_dir():
+            yield path
+        elif not os.fspath(value):
+            raise ZooError("An empty name is not a picture.")
+        elif files := picture_files(path):
+            yield from files
+        else:
+            raise ZooError(f"There are no pictures in {path}.")
+
+
+class ImageInput(Input, frozen=True, tag="image"):
+    """A picture, stretched to uint8 [height, width, 3]. `ground` shows through transparency."""
+
+    height: _Side
+    width: _Side
+    ground: tuple[_Byte, _Byte, _Byte] = (255, 255, 255)
+
+    def tensors(self) -> dict[str, TensorSpec]:
+        return {self.name: TensorSpec("uint8", (BATCH, self.height, self.width, 3))}
+
+    def explain(self) -> str:
+        return (
+            f"a picture, or a folder of them; any size is stretched to {self.width}x{self.height}"
+        )
+
+    def itemise(self, values: Any) -> list[Any]:
+        return list(_each(values))
+
+    def encode(self, values: Any) -> dict[str, np.ndarray]:
+        import numpy as np
+
+        items = self.itemise(values)
+        pixels = np.empty((len(items), self.height, self.width, 3), np.uint8)
+        with progress("Reading", len(items), "picture") as bar:
+            for index, value in enumerate(items):
+                pixels[index] = self.pixels(value)
+                bar.update()
+        return {self.name: pixels}
+
+    def pixels(self, value: Any) -> np.ndarray:
+        """One picture as the model takes it."""
+        import numpy as np
+        from PIL import Image
+
+        from zoo._pictures import read_picture, stretch
+
+        if not isinstance(value, Path | Image.Image):
+            array = np.asarray(value) if hasattr(value, "shape") else np.empty(0, object)
+            if array.dtype != np.uint8 or array.ndim < 2 or array.shape[2:] not in _CHANNELS:
+                found = f"{array.dtype} {list(array.shape)}" if array.size else repr(value)
+                raise ZooError(
+                    "A picture is a path, a PIL image, or a uint8 array [H, W] or [H, W, C] with "
+                    f"1, 3 or 4 channels, not {found:.60}."
+                )
+            if array.shape == (self.height, self.width, 3):
+                return array
+            value = Image.fromarray(array[..., 0] if array.shape[2:] == (1,) else array)
+        return np.asarray(stretch(read_picture(value, self.ground), self.width, self.height))
+
+    def panels(self, item: Item) -> list[np.ndarray]:
+        return [item[self.name]]
+
+    def example(
+        self, random: np.random.RandomState, size: Callable[[str], int]
+    ) -> dict[str, np.ndarray]:
+        shape = self.tensors()[self.name].sized(size)
+        return {self.name: random.randint(256, size=shape, dtype="uint8")}
