@@ -1,0 +1,78 @@
+"""The `slot-attention` plugin. Torch is imported inside the hooks, so listing stays instant."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from zoo import plugin
+from zoo_slot_attention.config import SlotConfig, SlotTraining
+from zoo_slot_attention.presets import PRESETS
+from zoo_slot_attention.signature import signature
+
+if TYPE_CHECKING:
+    from zoo_slot_attention.network import SlotModel
+
+
+@plugin.hookimpl
+def zoo_architectures() -> list[plugin.Architecture]:
+    return [
+        plugin.Architecture(
+            name="slot-attention",
+            description="Slot Attention: object discovery and set prediction",
+            paper="https://arxiv.org/abs/2006.15055",
+            config=SlotConfig,
+            signature=signature,
+            presets=PRESETS,
+            fine_tuning=SlotTraining(learning_rate=4e-4, warmup=200, cooldown=0.5, clip=0.05),
+        )
+    ]
+
+
+@plugin.hookimpl
+def zoo_build(config: SlotConfig) -> SlotModel:
+    from zoo_slot_attention.network import build
+
+    return build(config)
+
+
+@plugin.hookimpl
+def zoo_load_weights(module: SlotModel, folder: Path) -> None:
+    plugin.load_weights(module, folder)
+
+
+@plugin.hookimpl
+def zoo_export(module: SlotModel, options: Mapping[str, plugin.Value]) -> list[plugin.Stage]:
+    from zoo_slot_attention.program import stages
+
+    return stages(module, int(options["iterations"]))
+
+
+@plugin.hookimpl
+def zoo_import(paths: Sequence[Path], settings: Mapping[str, Any]) -> plugin.Imported:
+    from zoo_slot_attention.importing import import_files
+
+    return import_files(paths, settings)
+
+
+@plugin.hookimpl
+def zoo_recipe(
+    config: SlotConfig, training: SlotTraining, data: str, start: SlotModel | None
+) -> plugin.Recipe:
+    from zoo_slot_attention.recipe import recipe
+
+    return recipe(config, training, data, start)
+
+
+@plugin.hookimpl
+def zoo_evaluate(
+    model: plugin.Model,
+    data: str,
+    count: int | None,
+    seed: int,
+    options: Mapping[str, plugin.Value],
+) -> dict[str, float]:
+    from zoo_slot_attention.evaluation import evaluate
+
+    return evaluate(model, data, count, seed, options)

@@ -1,0 +1,64 @@
+"""What `--data` names: generated scenes, CLEVR, or a folder of pictures."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from random import Random
+
+from zoo.plugin import (
+    ImageInput,
+    ObjectColumns,
+    ZooError,
+    files_fingerprint,
+    picture_files,
+    unknown,
+)
+from zoo_slot_attention import clevr, sprites, tetrominoes
+from zoo_slot_attention.columns import SPRITES, TETROMINOES
+from zoo_slot_attention.scenes import Scene, Scenes
+
+_GENERATED = "generated:"  # says that a name is a generator's, where a folder has it too
+_RELEASED = "released-crop:"
+_TRAINING_SCENES, _TEST_SCENES = 2**22, 10_000
+
+_GENERATORS: dict[str, tuple[Callable[[Random], Scene], ObjectColumns]] = {
+    "tetrominoes": (tetrominoes.scene, TETROMINOES),
+    "tetrominoes-mixed": (tetrominoes.mixed_scene, TETROMINOES),
+    "multi-dsprites": (sprites.scene, SPRITES),
+}
+
+
+def _generated(name: str, training: bool) -> Scenes:
+    draw, columns = _GENERATORS[name]
+    split, size = ("training", _TRAINING_SCENES) if training else ("test", _TEST_SCENES)
+    return Scenes(size, lambda index: draw(Random(f"{split} {index}")), name, columns)
+
+
+def _folder(root: Path, kind: ImageInput) -> Scenes:
+    if not (paths := picture_files(root)):
+        raise ZooError(f"{root} is neither CLEVR nor a folder with pictures.")
+
+    def scene(index: int) -> Scene:
+        return Scene(kind.pixels(paths[index]))
+
+    return Scenes(len(paths), scene, files_fingerprint(root, paths))
+
+
+def open_scenes(data: str, kind: ImageInput, *, training: bool, discovery: bool) -> Scenes:
+    """The training scenes, or the others. A plain folder has only one set."""
+    if data in _GENERATORS and os.path.exists(data):
+        raise ZooError(
+            f"{data} is both generated data and a folder here. "
+            f"Write ./{data} for the folder, or {_GENERATED}{data}."
+        )
+    if (name := data.removeprefix(_GENERATED)) in _GENERATORS:
+        scenes = _generated(name, training)
+    elif not (path := Path(data.removeprefix(_RELEASED)).expanduser()).exists() or not data:
+        raise unknown("data", data, _GENERATORS, f"Name a folder, or {', '.join(_GENERATORS)}.")
+    elif root := clevr.find_root(path):
+        scenes = clevr.scenes(root, training, discovery, data.startswith(_RELEASED))
+    else:
+        scenes = _folder(path, kind)
+    if not discovery and not scenes.columns:
+        raise ZooError(f"Set prediction needs data whose objects are known, and {data} is not.")
+    return scenes
