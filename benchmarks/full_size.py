@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from processes import ZOO, measure
+from timing import ZOO, measure
 
 
 def save_pipeline(folder: Path) -> None:

@@ -1,6 +1,8 @@
 """The manual's programs run as printed."""
 
+import json
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -39,3 +41,12 @@ def test_the_example_plugin(install):
 def test_the_example_registry(home):
     (home / "registry.toml").write_text(block("docs/formats.md", "toml"))
     assert zoo.list_models("our-*")[0]["description"] == "Our shoes"
+
+
+def test_the_slot_attention_commands(cli):
+    shutil.copytree(ROOT / "examples", "examples")
+    lines = block("docs/slot-attention.md", "sh").splitlines()
+    drawn, found, scores = (cli(*line.split()[1:]).stdout for line in lines)
+    assert Path(drawn.strip()).is_file()
+    assert len(json.loads(found)[0]["objects"]) == 3
+    assert "fg_ari" in scores

@@ -3,10 +3,8 @@
 diffusers gets a network of the same size, with the same solver and the same number of steps.
 """
 
-import statistics
 import sys
 import tempfile
-import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -15,19 +13,7 @@ import torch
 from diffusers import DiTTransformer2DModel, DPMSolverMultistepScheduler
 
 import zoo
-from processes import ZOO, measure
-
-
-def medians(jobs: dict[str, Callable[[], object]], rounds: int) -> None:
-    """Interleaved, so that a drift of the machine meets all alike. The first round warms up."""
-    times: dict[str, list[float]] = {name: [] for name in jobs}
-    for _ in range(rounds + 1):
-        for name, job in jobs.items():
-            start = time.perf_counter()
-            job()
-            times[name].append(time.perf_counter() - start)
-    for name, seconds in times.items():
-        print(f"  {name:<28}{statistics.median(seconds[1:]) * 1000:8.0f} ms", flush=True)
+from timing import ZOO, measure, medians
 
 
 def peer(model: zoo.Model, dtype: torch.dtype) -> Callable[[list[int]], object]:

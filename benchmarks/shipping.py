@@ -1,0 +1,46 @@
+"""Putting a finished training run into a plugin's package."""
+
+import json
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+from types import ModuleType
+
+import click
+from safetensors.torch import load_file
+
+from zoo._discovery import find_preset
+from zoo._files import describe_files
+from zoo._folder import WEIGHTS, Blueprint
+from zoo._weights import write_folder
+
+hardware_option = click.option("--hardware", required=True, help="What it was trained on.")
+
+
+def ship(
+    run: Path,
+    package: ModuleType,
+    name: str,
+    score: Callable[[Path], dict[str, float]],
+    listed: tuple[str, ...],
+    **about: str,
+) -> None:
+    """Write the model with its scores, and print its entry for registry.toml."""
+    folder = Path(package.__file__).parent / "pretrained" / name
+    blueprint, weights = Blueprint.read(run), load_file(run / WEIGHTS)
+    # The preset has the current defaults of the options.
+    blueprint = blueprint.with_config(find_preset(blueprint.record.origin["start"])[1].config)
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    write_folder(folder, blueprint.record, weights)
+    record = blueprint.with_record(license="mit", metrics=score(folder), **about).record
+    write_folder(folder, record, weights)
+
+    print(f"[models.{name}]")
+    for key in ("architecture", "description", "license", "paper"):
+        print(f"{key} = {json.dumps(getattr(record, key))}")
+    print(f'source = "package:{package.__name__}/pretrained/{name}"')
+    scores = ", ".join(f"{key} = {record.metrics[key]}" for key in listed)
+    print(f"metrics = {{ {scores} }}\n\n[models.{name}.files]")
+    for file, info in describe_files(folder, (path.name for path in folder.iterdir())).items():
+        print(f'"{file}" = {{ size = {info.size}, sha256 = "{info.sha256}" }}')
