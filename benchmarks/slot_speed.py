@@ -1,4 +1,4 @@
-"""Slot Attention on the CPU: the bundle beside PyTorch, and whole commands on few and many files."""
+"""Slot Attention on the CPU: the bundle beside PyTorch, and commands on few and many files."""
 
 import tempfile
 from pathlib import Path
