@@ -1,6 +1,5 @@
 """Putting a finished training run into a plugin's package."""
 
-import json
 import shutil
 from collections.abc import Callable
 from pathlib import Path
@@ -12,6 +11,7 @@ from safetensors.torch import load_file
 from zoo._discovery import find_preset
 from zoo._files import describe_files
 from zoo._folder import WEIGHTS, Blueprint
+from zoo._registry import Entry, entry_text
 from zoo._weights import write_folder
 
 hardware_option = click.option("--hardware", required=True, help="What it was trained on.")
@@ -33,14 +33,12 @@ def ship(
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
     write_folder(folder, blueprint.record, weights)
-    record = blueprint.with_record(license="mit", metrics=score(folder), **about).record
+    record = blueprint.with_record(
+        plugin="plugzoo", license="mit", metrics=score(folder), **about
+    ).record
     write_folder(folder, record, weights)
 
-    print(f"[models.{name}]")
-    for key in ("architecture", "description", "license", "paper"):
-        print(f"{key} = {json.dumps(getattr(record, key))}")
-    print(f'source = "package:{package.__name__}/pretrained/{name}"')
-    scores = ", ".join(f"{key} = {record.metrics[key]}" for key in listed)
-    print(f"metrics = {{ {scores} }}\n\n[models.{name}.files]")
-    for file, info in describe_files(folder, (path.name for path in folder.iterdir())).items():
-        print(f'"{file}" = {{ size = {info.size}, sha256 = "{info.sha256}" }}')
+    brief = {"notes": "", "plugin": None, "metrics": {key: record.metrics[key] for key in listed}}
+    files = describe_files(folder, (path.name for path in folder.iterdir()))
+    source = f"package:{package.__name__}/pretrained/{name}"
+    print(entry_text(name, Entry(**record.about() | brief, source=source, files=files)))

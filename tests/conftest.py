@@ -5,7 +5,7 @@ import pytest
 from click.testing import CliRunner
 
 import zoo
-from fake_hub import FakeHub
+from fake_hub import TOKEN, FakeHub
 from helpers import tiny_dit
 from zoo import _discovery
 from zoo._cli import main
@@ -81,12 +81,21 @@ def hub(tmp_path_factory, monkeypatch):
     from huggingface_hub import constants
 
     with FakeHub() as server:
+        settings = {
+            "HF_HUB_CACHE": str(tmp_path_factory.mktemp("hub-cache")),
+            "HF_HUB_OFFLINE": False,
+            "HF_HUB_DISABLE_IMPLICIT_TOKEN": False,
+            "HF_HUB_DISABLE_XET": True,  # the server speaks Git LFS
+        }
+        for name, value in settings.items():
+            monkeypatch.setattr(constants, name, value)
+            monkeypatch.setenv(name, str(value))  # for child processes
         template = server.url + "/{repo_id}/resolve/{revision}/{filename}"
-        monkeypatch.setattr(constants, "ENDPOINT", server.url)
         monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
-        monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path_factory.mktemp("hub-cache")))
-        monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
-        monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
+        monkeypatch.setattr(constants, "ENDPOINT", server.url)
+        monkeypatch.setenv("HF_ENDPOINT", server.url)
+        monkeypatch.setenv("HF_TOKEN", TOKEN)
+        monkeypatch.setattr("time.sleep", lambda seconds: None)  # between the client's retries
         yield server
 
 

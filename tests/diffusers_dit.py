@@ -5,7 +5,7 @@ import json
 import torch
 from diffusers import AutoencoderKL, DDIMScheduler, DiTPipeline, DiTTransformer2DModel
 
-from helpers import randomise
+from zoo.testing import randomise
 
 
 def pipeline(classes=1000):

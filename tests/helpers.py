@@ -8,21 +8,10 @@ import onnxruntime
 import torch
 
 import zoo
+from zoo.testing import randomise
 
 TINY = {"depth": 1, "hidden_size": 16, "num_heads": 2, "input_size": 8}
 TINY_VAE = {"widths": [8, 16], "layers": 1, "groups": 4}
-
-
-def randomise(module, seed=0):
-    """A fresh DiT outputs zero, which would make any comparison pass."""
-    generator = torch.Generator().manual_seed(seed)
-    with torch.no_grad():
-        for name, weight in module.named_parameters():
-            if name != "positions":
-                spread = weight[0].numel() ** -0.5 if weight.ndim > 1 else 0.1
-                centre = 1.0 if weight.ndim == 1 and name.endswith("weight") else 0.0
-                weight.normal_(centre, spread, generator=generator)
-    return module
 
 
 def tiny_dit(**settings):

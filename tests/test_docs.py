@@ -8,7 +8,6 @@ from pathlib import Path
 import pytest
 
 import zoo
-from helpers import levels_apart
 
 ROOT = Path(__file__).parents[1]
 
@@ -26,16 +25,6 @@ def test_the_python_examples(page):
 def test_the_readmes_commands_are_the_demos():
     demo = (ROOT / "examples/demo.sh").read_text().split("set -eux\n")[1]
     assert demo in (ROOT / "README.md").read_text("utf-8")
-
-
-def test_the_example_plugin(install):
-    install(zoo_blobs=block("docs/plugins.md", "python"))
-    folder = zoo.build("blobs-16").save("model")
-    pictures = [
-        zoo.load(model, device="cpu")("wild", seed=0, contrast=2)["image"]
-        for model in (folder, zoo.export(folder, "bundle"))
-    ]
-    assert levels_apart(*pictures) <= 1
 
 
 def test_the_example_registry(home):

@@ -25,7 +25,8 @@ def feeds(**changes):
 
 def test_the_manifest_describes_every_file(tiny_bundle, tiny_folder):
     manifest = json.loads((tiny_bundle / "manifest.json").read_text())
-    on_disk = {p.name: sha256(p) for p in tiny_bundle.iterdir() if p.name != "manifest.json"}
+    on_disk = {p.name: sha256(p) for p in tiny_bundle.iterdir()}
+    del on_disk["manifest.json"], on_disk["README.md"]
     assert {name: info["sha256"] for name, info in manifest["files"].items()} == on_disk
     assert manifest["source"]["weights_sha256"] == sha256(tiny_folder / "model.safetensors")
     cases = manifest["parity"]["cases"]

@@ -65,3 +65,29 @@ def test_miswired_programs(stages, message):
     signature = Signature(ArrayInput("x", (1,)), (ArrayOutput("y", (1,)),), options=options)
     with pytest.raises(ValueError, match=message):
         check_wiring(signature, stages)
+
+
+def test_an_exporter_is_a_plugin(install, tiny_folder):
+    install(
+        lister=HEAD + "def zoo_formats(): return [plugin.Format('stages')]\n"
+        "@plugin.hookimpl\ndef zoo_write_bundle(job, folder):\n"
+        "    (folder / 'stages').write_text(' '.join(s.name for s in job.program.stages))"
+    )
+    folder = zoo.export(tiny_folder, "out", format="stages")
+    assert (folder / "stages").read_text() == "plan denoise round_image"
+
+
+def test_new_plugin(cli, tmp_path):
+    """`.ci/installs` installs one, and runs its tests."""
+    assert cli("new-plugin", "my-net").stdout == "zoo-my-net\n"
+    assert (tmp_path / "zoo-my-net/zoo_my_net/network.py").is_file()
+    for name, message in {
+        "my-net": "not an empty folder",
+        "dit": "is taken",
+        "onnx": "is taken",
+        "dit-fashion": "is taken",
+        "../up": "cannot name",
+        'a"b': "cannot name",
+    }.items():
+        assert message in cli("new-plugin", name, fails=True).stderr
+    assert [path.name for path in tmp_path.iterdir()] == ["zoo-my-net"]

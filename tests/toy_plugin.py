@@ -40,6 +40,10 @@ class Grouping(nn.Module):
             logits = logits.log()
         elif self.flaw == "wrong at batch 3" and exporting:
             logits = logits * (1 + torch.arange(logits.shape[0])[:, None, None] // 2)
+        elif self.flaw == "mixes the batch":
+            logits = logits + logits.mean(0)
+        elif self.flaw == "blind":
+            logits = noise[..., :1].expand_as(logits)
         elif self.flaw == "branch" and logits.sum() > 0:
             logits = -logits
         return logits.softmax(1)

@@ -7,6 +7,9 @@ from zoo._api import build, evaluate, export, import_model, load, train
 from zoo._catalogue import info, list_models, list_plugins, pull
 from zoo._errors import ZooError
 from zoo._model import Model
+from zoo._publish import Published, publish
+from zoo._scaffold import new_plugin
+from zoo._upkeep import remove, verify
 
 if TYPE_CHECKING:
     from zoo._result import Result
@@ -16,6 +19,7 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 __all__ = [
     "Model",
+    "Published",
     "Result",
     "ZooError",
     "build",
@@ -26,8 +30,12 @@ __all__ = [
     "list_models",
     "list_plugins",
     "load",
+    "new_plugin",
+    "publish",
     "pull",
+    "remove",
     "train",
+    "verify",
 ]
 
 

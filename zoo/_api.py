@@ -169,7 +169,7 @@ def evaluate(
     """Score a model or a bundle with its plugin's metrics. `settings` are the model's options."""
     _check_counts(count=count)
     loaded = model if isinstance(model, Model) else load(model, device=device)
-    plugin, _ = find_architecture(loaded.about.architecture)
+    plugin, _ = find_architecture(loaded.about.architecture, loaded.about.plugin)
     options = select(loaded.describe, settings or {}).check(settings or {})
     return plugin.call(
         "zoo_evaluate",

@@ -1,10 +1,16 @@
 """Model cards. Whatever a user wrote is shown as text, never as Markdown or HTML."""
 
+import hashlib
 import re
 from collections.abc import Sequence
+from pathlib import Path
 
-from zoo._folder import About, Blueprint, Record
+from zoo._folder import CARD, About, Blueprint, Record
 from zoo._signature import Signature
+
+TAG = "plugzoo"
+SAMPLE = "sample.png"
+_DETAILS = "\n\n<!-- details -->\n\n"
 
 
 def text(value: object) -> str:
@@ -21,12 +27,56 @@ def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
-def card(about: About, signature: Signature, tags: Sequence[str], sections: Sequence[str]) -> str:
-    """The parts that every card has, then `sections`."""
-    from huggingface_hub import ModelCardData
+def _sealed(body: str) -> str:
+    """`body` and its hash, by which any release can tell that a user has edited it."""
+    digest = hashlib.sha256(body.encode()).hexdigest()[:16]
+    return f"{body}\n\n<!-- plugzoo rewrites this card until you edit it: {digest} -->"
+
+
+def details(card: str) -> str | None:
+    """The `sections` that a card was made with. None if a user edited or wrote it."""
+    whole = "\n".join(card.strip().splitlines())
+    body = whole.rpartition("\n\n")[0]
+    return body.partition(_DETAILS)[2] if whole == _sealed(body) else None
+
+
+def is_edited(folder: Path) -> bool:
+    """Whether a folder has a card that is the user's work."""
+    path = folder / CARD
+    return path.is_file() and details(path.read_text("utf-8-sig", "replace")) is None
+
+
+def _use(about: About, bundle: bool, name: str) -> list[str]:
+    needs = "plugzoo, with or without torch" if bundle else "plugzoo"
+    if not bundle:
+        package = f", from the package {text(about.plugin)}" if about.plugin else ""
+        needs += f" and its {text(about.architecture)} plugin{package}"
+    export = "" if bundle else f"\nzoo export {name} -o bundle"
+    return [
+        "## Use",
+        f"It needs {needs}.",
+        code(f"zoo run {name} INPUT...{export}", "sh"),
+        code(f'import zoo\n\nresult = zoo.load("{name}")(inputs)', "python"),
+    ]
+
+
+def card(
+    about: About,
+    signature: Signature,
+    sections: Sequence[str],
+    *,
+    bundle: bool,
+    name: str = "FOLDER",
+    sample: bool = False,
+) -> str:
+    """The parts that every card has, then `sections`. `name` is what to load it by."""
+    from huggingface_hub import ModelCard, ModelCardData
 
     data = ModelCardData(
-        license=about.license, library_name="plugzoo", tags=["plugzoo", about.architecture, *tags]
+        license=about.license,
+        library_name=TAG,
+        tags=[TAG, about.architecture, *(["onnx"] if bundle else [])],
+        architecture=about.architecture,
     )
     facts = [f"Licence: {text(about.license or 'not stated')}."]
     if about.paper:
@@ -35,26 +85,29 @@ def card(about: About, signature: Signature, tags: Sequence[str], sections: Sequ
     parts = [
         f"---\n{data.to_yaml()}\n---",
         f"# {text(about.description or f'A {about.architecture} model for plugzoo')}",
+        f"![What this model gives]({SAMPLE})" if sample else "",
         " ".join(facts),
         f"Each input is {text(signature.input.explain())}.",
         table(["Option", "Default", "Values", "Meaning"], options) if options else "",
         "## Scores" if about.metrics else "",
         table(["Metric", "Value"], list(about.metrics.items())) if about.metrics else "",
         *map(text, about.notes.split("\n\n")),
-        *sections,
+        *_use(about, bundle, name),
     ]
-    return "\n\n".join(filter(None, parts)) + "\n"
+    common, own = ("\n\n".join(filter(None, texts)) for texts in (parts, sections))
+    content = ModelCard(common + _DETAILS + own if own else common).content
+    return _sealed("\n".join(content.splitlines())) + "\n"
+
+
+def origin_sections(record: Record) -> list[str]:
+    origin = record.origin
+    if "command" in origin:
+        minutes = origin.get("seconds", 0) / 60
+        return ["## Training", code(origin["command"], "sh"), f"It took {minutes:.0f} min."]
+    if "imported" in origin:
+        return ["## Origin", f"Converted from {text(', '.join(origin['imported']))}."]
+    return []
 
 
 def model_card(record: Record) -> str:
-    origin = record.origin
-    sections = [
-        "## Use",
-        code("zoo run FOLDER INPUT...\nzoo export FOLDER -o bundle", "sh"),
-    ]
-    if "command" in origin:
-        minutes = origin.get("seconds", 0) / 60
-        sections += ["## Training", code(origin["command"], "sh"), f"It took {minutes:.0f} min."]
-    elif "imported" in origin:
-        sections += ["## Origin", f"Converted from {text(', '.join(origin['imported']))}."]
-    return card(record, Blueprint.of(record).describe({}), [], sections)
+    return card(record, Blueprint.of(record).describe({}), origin_sections(record), bundle=False)

@@ -1,5 +1,6 @@
 """Finding, describing and pulling models. Imports neither torch nor ONNX Runtime."""
 
+from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
@@ -8,11 +9,13 @@ import msgspec
 
 from zoo._discovery import plugins
 from zoo._errors import ZooError, expected_failures
-from zoo._folder import WEIGHTS, Record, read_record
+from zoo._folder import WEIGHTS, About, Record, read_record
 from zoo._locate import ModelName, locate
-from zoo._manifest import Manifest, is_bundle, verified_manifest
+from zoo._manifest import Manifest, is_bundle, read_manifest, verified_manifest
+from zoo._pulling import hub_slot, registry_slot
 from zoo._registry import Listing, listings
-from zoo._store import registry_slot
+from zoo._sources import HUB
+from zoo._store import stored_models
 
 
 def _row(listing: Listing) -> dict[str, Any]:
@@ -28,15 +31,47 @@ def _row(listing: Listing) -> dict[str, Any]:
     }
 
 
+def _hub_row(name: str, about: About) -> dict[str, Any]:
+    source, _, revision = name.partition("@")
+    place = {"size": None, "source": source, "revision": revision or None}
+    return {"name": name, **about.about(), "pulled": hub_slot(name).pulled, **place}
+
+
+def _known() -> Iterator[dict[str, Any]]:
+    yield from (_row(listing) for _, listing in sorted(listings().items()))
+    for stored in stored_models():
+        if stored.name.startswith(HUB):
+            about: About
+            try:
+                about = (read_manifest if is_bundle(stored.folder) else read_record)(stored.folder)
+            except (ZooError, OSError):
+                about = About(architecture="?", description="Damaged: see `zoo verify`")
+            yield _hub_row(stored.name, about)
+
+
+def _published() -> Iterator[dict[str, Any]]:
+    from zoo._card import TAG
+    from zoo._hub import tagged
+
+    for found in sorted(tagged(TAG), key=lambda found: found.id):
+        data = found.card_data.to_dict() if found.card_data else {}
+        licence = data.get("license") and str(data["license"])
+        about = About(architecture=str(data.get("architecture", "?")), license=licence)
+        yield _hub_row(HUB + found.id, about)
+
+
 @expected_failures()
-def list_models(pattern: str | None = None) -> list[dict[str, Any]]:
-    """The registries' models whose name or architecture has `pattern` in it, or matches it."""
+def list_models(pattern: str | None = None, *, hub: bool = False) -> list[dict[str, Any]]:
+    """The registries' models and those pulled from the Hub; with `hub`, those published there.
+
+    `pattern` is part of a name or an architecture, or a glob that matches one.
+    """
     wanted = (pattern or "").casefold()
     glob = wanted if set(wanted) & set("*?[") else f"*{wanted}*"
     return [
-        _row(listing)
-        for name, listing in sorted(listings().items())
-        if any(fnmatchcase(text.casefold(), glob) for text in (name, listing.entry.architecture))
+        row
+        for row in (_published() if hub else _known())
+        if any(fnmatchcase(row[key].casefold(), glob) for key in ("name", "architecture"))
     ]
 
 

@@ -99,8 +99,17 @@ def _pick(what: str, name: str, table: Mapping[str, T]) -> T:
     raise unknown(what, name, table, advice)
 
 
-def find_architecture(name: str) -> tuple[Plugin, Architecture]:
+def find_architecture(name: str, package: str | None = None) -> tuple[Plugin, Architecture]:
+    """`package` is where a model says that its architecture comes from."""
     table = {a.name: (p, a) for p in plugins() for a in p.architectures.values()}
+    if package and name not in table:
+        installed = [plugin for plugin in plugins() if plugin.package == package]
+        if error := next((plugin.error for plugin in installed if plugin.error), None):
+            raise ZooError(f"{name!r} needs {package}, whose plugin failed to load: {error}")
+        raise ZooError(
+            f"The architecture {name!r} needs a plugin from the package {package}. "
+            f"If you trust it: pip install {'--upgrade ' if installed else ''}{package}"
+        )
     return _pick("architecture", name, table)
 
 

@@ -8,9 +8,10 @@ from typing import Any
 
 import msgspec
 
+from zoo._card import is_edited
 from zoo._discovery import find_format
 from zoo._errors import ZooError, unknown
-from zoo._files import fault, file_names, is_vacant, locked, remove_files, staged_folder
+from zoo._files import file_names, is_vacant, locked, remove_files, staged_folder
 from zoo._folder import CARD, Record
 from zoo._manifest import MANIFEST, Manifest, read_manifest
 from zoo._program import Program
@@ -79,8 +80,7 @@ def export(
         with staged_folder(folder, MANIFEST) as scratch:
             plugin.call("zoo_write_bundle", job=job, folder=scratch)
             written = file_names(scratch)
-            card = old.files.get(CARD) if old else None
-            if card and (folder / CARD).exists() and fault(folder, {CARD: card}):
+            if is_edited(folder):
                 log.info("Keeping your edited %s", CARD)
                 (scratch / CARD).unlink(missing_ok=True)
         # Of the old bundle, only its own files go. Whatever the user put there stays.

@@ -16,7 +16,7 @@ from zoo._errors import ZooError
 FileName = Annotated[str, Meta(pattern=r"^(?!.*(^|/)\.\.?(/|$))[^/\\:\x00]+(/[^/\\:\x00]+)*$")]
 Sha256 = Annotated[str, Meta(pattern="^[0-9a-f]{64}$")]
 
-_STAGING = ".partial"
+_STAGING, _JOURNAL = ".partial", ".moving"
 
 
 class FileInfo(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -46,11 +46,12 @@ def remove_files(folder: Path, names: Iterable[str]) -> None:
             path.unlink(missing_ok=True)
 
 
+def describe_file(path: Path) -> FileInfo:
+    return FileInfo(path.stat().st_size, sha256(path))
+
+
 def describe_files(folder: Path, names: Iterable[str]) -> dict[str, FileInfo]:
-    return {
-        name: FileInfo((folder / name).stat().st_size, sha256(folder / name))
-        for name in sorted(names)
-    }
+    return {name: describe_file(folder / name) for name in sorted(names)}
 
 
 def fault(folder: Path, files: Mapping[str, FileInfo], unchanged_since: float = 0) -> str | None:
@@ -72,7 +73,11 @@ def is_vacant(folder: Path) -> bool:
     """Whether writing a folder here can destroy nothing."""
     if not folder.is_dir():
         return not os.path.lexists(folder)
-    return all(entry.name.endswith(_STAGING) for entry in folder.iterdir())
+    # A process that was killed while it moved files in has left their names, and the last file.
+    journal = folder / _STAGING / _JOURNAL
+    moving = journal.read_text("utf-8").splitlines() if journal.is_file() else []
+    ours = moving if moving and (journal.parent / moving[-1]).exists() else []
+    return all(entry.name.endswith(_STAGING) or entry.name in ours for entry in folder.iterdir())
 
 
 def require_vacant(folder: Path) -> None:
@@ -128,7 +133,9 @@ def staged_folder(folder: Path, marker: str) -> Iterator[Path]:
     try:
         yield scratch
         if exists:
-            for name in sorted(file_names(scratch), key=lambda name: name == marker):
+            names = sorted(file_names(scratch), key=lambda name: name == marker)
+            (scratch / _JOURNAL).write_text("\n".join(names), "utf-8")
+            for name in names:
                 (folder / name).parent.mkdir(parents=True, exist_ok=True)
                 (scratch / name).replace(folder / name)
         else:

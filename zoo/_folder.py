@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 
@@ -19,11 +19,14 @@ WEIGHTS = "model.safetensors"
 CARD = "README.md"
 FORMAT_VERSION = 1
 
+_Package = Annotated[str, msgspec.Meta(pattern=r"\A[A-Za-z0-9][A-Za-z0-9._-]{0,99}\Z")]
+
 
 class About(msgspec.Struct, frozen=True, kw_only=True):
     """What a model folder, a bundle and a registry entry all say of a model."""
 
     architecture: str
+    plugin: _Package | None = None  # the package that provides it
     description: str = ""
     license: str | None = None
     paper: str | None = None
@@ -61,7 +64,7 @@ class Blueprint:
 
     @staticmethod
     def of(record: Record) -> "Blueprint":
-        plugin, architecture = find_architecture(record.architecture)
+        plugin, architecture = find_architecture(record.architecture, record.plugin)
         config = _schema.typed(architecture.config, record.config)
         return Blueprint(record, plugin, architecture, config)
 
@@ -77,14 +80,17 @@ class Blueprint:
     def new(architecture: Architecture, config: Any) -> "Blueprint":
         plain = msgspec.to_builtins(config)
         name, paper = architecture.name, architecture.paper
-        return Blueprint.of(Record(architecture=name, paper=paper, config=plain))
+        package = find_architecture(name)[0].package or None
+        return Blueprint.of(Record(architecture=name, plugin=package, paper=paper, config=plain))
 
     def with_record(self, **changes: Any) -> "Blueprint":
         return Blueprint.of(msgspec.structs.replace(self.record, **changes))
 
     def derived(self) -> "Blueprint":
         """For weights that may have changed: the licence still holds, but no other claim."""
-        return self.with_record(description="", metrics={}, notes="", origin={})
+        inherited = self.record.origin.get("parent_license") or self.record.license
+        origin = {"parent_license": inherited} if inherited else {}
+        return self.with_record(description="", metrics={}, notes="", origin=origin)
 
     def with_config(self, config: Any) -> "Blueprint":
         return self.with_record(config=msgspec.to_builtins(config))

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from zoo._model import Model
     from zoo._options import Value
     from zoo._program import Stage
+    from zoo._signature import Signature
     from zoo._training.recipe import Recipe
 
 hookspec = pluggy.HookspecMarker("zoo")
@@ -70,6 +71,10 @@ class Hooks(Protocol):
         self, model: Model, data: str, count: int | None, seed: int, options: Mapping[str, Value]
     ) -> dict[str, float]:
         """Scores on at most `count` items. `model` may be a bundle, so call it, with `options`."""
+
+    @hookspec
+    def zoo_samples(self, signature: Signature) -> Sequence[Any] | None:
+        """The inputs of a published card's picture. Without this hook, labels serve."""
 
     @hookspec
     def zoo_write_bundle(self, job: ExportJob, folder: Path) -> None:

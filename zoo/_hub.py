@@ -1,44 +1,72 @@
-"""Verified downloads from the Hugging Face Hub, through its client and its cache."""
+"""The Hugging Face Hub, through its client and its cache: verified downloads, uploads, search."""
 
 import hashlib
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from huggingface_hub import HfApi, errors, get_hf_file_metadata, hf_hub_download, hf_hub_url
-from huggingface_hub.utils import httpx
+from huggingface_hub import (
+    CommitOperationAdd,
+    HfApi,
+    ModelInfo,
+    errors,
+    get_hf_file_metadata,
+    hf_hub_download,
+    hf_hub_url,
+)
+from huggingface_hub.utils import httpx, validate_repo_id
 
 from zoo._errors import ZooError, summary
 from zoo._files import FileInfo, fault
 
 _COMMIT = re.compile("[0-9a-f]{40}")
 _TIMEOUT = 30
+_FAILURES = (
+    httpx.HTTPError,
+    errors.OfflineModeIsEnabled,
+    errors.LocalEntryNotFoundError,
+    errors.FileMetadataError,
+    RuntimeError,
+    ValueError,
+)
+
+
+def _advice(error: errors.HfHubHTTPError, writing: bool) -> str:
+    status = error.response.status_code
+    if isinstance(error, errors.RevisionNotFoundError):
+        return "It has no such revision."
+    if isinstance(error, errors.RemoteEntryNotFoundError):
+        return f"It has no file {error.response.url.path.rpartition('/')[2]}."
+    if status in (401, 403, 404) and writing:
+        return (
+            "Check the owner, and give a token that may write there: `hf auth login` or HF_TOKEN."
+        )
+    if status in (401, 403, 404):
+        return "Check the name. If it is private or gated, get access and set HF_TOKEN."
+    said = " ".join((error.server_message or "").split())[:200]
+    return said if said and status < 500 and status != 429 else "Try again later."
 
 
 @contextmanager
-def _requests(repo: str) -> Iterator[None]:
+def _requests(repo: str, writing: bool = False) -> Iterator[None]:
     """Word the client's failures."""
     try:
         yield
     except errors.HFValidationError as error:
         raise ZooError(f"hf:{repo} is not a repository. Write hf:OWNER/REPO[@REVISION].") from error
-    except errors.HfHubHTTPError as error:
-        status = error.response.status_code
-        if isinstance(error, errors.RevisionNotFoundError):
-            advice = "It has no such revision."
-        elif isinstance(error, errors.RemoteEntryNotFoundError):
-            advice = f"It has no file {error.response.url.path.rpartition('/')[2]}."
-        elif status in (401, 403, 404):
-            advice = "Check the name. If it is private or gated, get access and set HF_TOKEN."
-        else:
-            advice = "Try again later."
-        raise ZooError(f"The Hub answered {status} for {repo}. {advice}") from error
-    except errors.OfflineModeIsEnabled as error:
-        raise ZooError(f"{repo} has not been pulled, and HF_HUB_OFFLINE is set.") from error
-    except (httpx.HTTPError, errors.LocalEntryNotFoundError, errors.FileMetadataError) as error:
-        cause = summary(error.__cause__ or error)
-        raise ZooError(f"Cannot download {repo} ({cause}). Try again when online.") from error
+    except _FAILURES as error:
+        if isinstance(error, ValueError) and not isinstance(error, OSError):  # as for a bad card
+            raise ZooError(f"The Hub refused {repo}: {' '.join(str(error).split())}") from error
+        for cause in (error, error.__cause__):  # the client wraps some
+            if isinstance(cause, errors.OfflineModeIsEnabled):
+                raise ZooError(f"HF_HUB_OFFLINE is set, and {repo} needs the Hub.") from error
+            if isinstance(cause, errors.HfHubHTTPError):
+                status, advice = cause.response.status_code, _advice(cause, writing)
+                raise ZooError(f"The Hub answered {status} for {repo}. {advice}") from error
+        cause = error.__cause__ or error
+        raise ZooError(f"Cannot reach {repo} ({summary(cause)}). Try again.") from error
 
 
 def list_files(repo: str, revision: str | None) -> tuple[str, list[str]]:
@@ -84,3 +112,48 @@ def download(repo: str, revision: str | None, files: Mapping[str, FileInfo]) -> 
     with _requests(repo):
         roots = [_download(repo, commit, name, info) for name, info in files.items()]
     return roots[0]
+
+
+def tagged(tag: str) -> list[ModelInfo]:
+    with _requests("the list of models"):
+        return list(HfApi().list_models(filter=tag, cardData=True))
+
+
+def repository_name(text: str) -> str:
+    name = text.removeprefix("hf:")
+    try:
+        validate_repo_id(name)
+        _owner, _repo = name.split("/")
+    except ValueError as error:
+        raise ZooError(f"{text!r} is not a repository's name. Write OWNER/REPO.") from error
+    return name
+
+
+@dataclass(frozen=True)
+class Repository:
+    name: str
+    commit: str | None
+    files: list[str]
+    private: bool | None
+
+
+def open_repository(name: str, public: bool) -> Repository:
+    """The repository as it is now, made if there is none."""
+    with _requests(name, writing=True):
+        HfApi().create_repo(name, private=not public, exist_ok=True)
+        info = HfApi().model_info(name, timeout=_TIMEOUT)
+    return Repository(
+        name, info.sha, [file.rfilename for file in info.siblings or ()], info.private
+    )
+
+
+def upload(repo: Repository, files: Mapping[str, Path]) -> str:
+    """Add the files in one commit, unless somebody has committed meanwhile. Returns the commit."""
+    additions = [CommitOperationAdd(name, path) for name, path in files.items()]
+    with _requests(repo.name, writing=True):
+        done = HfApi().create_commit(
+            repo.name, additions, commit_message="Publish with plugzoo", parent_commit=repo.commit
+        )
+    if skipped := files.keys() - list_files(repo.name, done.oid)[1]:
+        raise ZooError(f"{repo.name} did not take {min(skipped)}. Does its .gitignore list it?")
+    return done.oid

@@ -42,19 +42,23 @@ def _each(values: Any) -> Iterator[Any]:
 
 
 class ImageInput(Input, frozen=True, tag="image"):
-    """A picture, stretched to uint8 [height, width, 3]. `ground` shows through transparency."""
+    """A picture, as uint8 [height, width, 3]. `ground` shows through transparency.
+
+    It is stretched. With `crop`, it keeps its proportions, as ImageNet classifiers take it: the
+    middle of that share of its short side.
+    """
 
     height: _Side
     width: _Side
     ground: tuple[_Byte, _Byte, _Byte] = (255, 255, 255)
+    crop: Annotated[float, Meta(ge=0.1, le=1)] | None = None
 
     def tensors(self) -> dict[str, TensorSpec]:
         return {self.name: TensorSpec("uint8", (BATCH, self.height, self.width, 3))}
 
     def explain(self) -> str:
-        return (
-            f"a picture, or a folder of them; any size is stretched to {self.width}x{self.height}"
-        )
+        fit = f"{'cropped' if self.crop else 'stretched'} to {self.width}x{self.height}"
+        return f"a picture, or a folder of them; any size is {fit}"
 
     def itemise(self, values: Any) -> list[Any]:
         return list(_each(values))
@@ -75,7 +79,7 @@ class ImageInput(Input, frozen=True, tag="image"):
         import numpy as np
         from PIL import Image
 
-        from zoo._pictures import read_picture, stretch
+        from zoo._pictures import middle, read_picture, stretch
 
         if not isinstance(value, Path | Image.Image):
             array = np.asarray(value) if hasattr(value, "shape") else np.empty(0, object)
@@ -85,10 +89,13 @@ class ImageInput(Input, frozen=True, tag="image"):
                     "A picture is a path, a PIL image, or a uint8 array [H, W] or [H, W, C] with "
                     f"1, 3 or 4 channels, not {found:.60}."
                 )
-            if array.shape == (self.height, self.width, 3):
+            if array.shape == (self.height, self.width, 3) and not self.crop:
                 return array
             value = Image.fromarray(array[..., 0] if array.shape[2:] == (1,) else array)
-        return np.asarray(stretch(read_picture(value, self.ground), self.width, self.height))
+        picture, size = read_picture(value, self.ground), (self.width, self.height)
+        return np.asarray(
+            middle(picture, *size, self.crop) if self.crop else stretch(picture, *size)
+        )
 
     def panels(self, item: Item) -> list[np.ndarray]:
         return [item[self.name]]

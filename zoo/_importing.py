@@ -20,7 +20,7 @@ def convert(
     folder: Path,
 ) -> None:
     """Write the model into `folder`. Its record names the files as `shown`."""
-    plugin, architecture = find_architecture(about.architecture)
+    plugin, architecture = find_architecture(about.architecture, about.plugin)
     names = ", ".join(shown)
     log.info("Converting %s", names)
     imported: Imported = plugin.call(

@@ -9,6 +9,8 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from msgspec import Struct
@@ -112,6 +114,12 @@ class Encoded:
         listed = items if isinstance(items, list | tuple) else [items] * count
         names = [str(v if isinstance(v, str | os.PathLike) else i) for i, v in enumerate(listed)]
         return Encoded(tensors, names)
+
+
+@cache
+def imagenet_labels() -> tuple[str, ...]:
+    """The 1,000 classes' names, which are WordNet's."""
+    return tuple(Path(__file__).with_name("imagenet.txt").read_text("utf-8").splitlines())
 
 
 def _spelling(text: str) -> str:

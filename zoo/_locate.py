@@ -4,14 +4,15 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from zoo._discovery import find_preset, presets
+from zoo._discovery import find_architecture, find_preset, presets
 from zoo._errors import ZooError, unknown
 from zoo._folder import CONFIG, About, Blueprint
 from zoo._manifest import MANIFEST, is_bundle, read_manifest
+from zoo._pulling import hub_slot, registry_slot
 from zoo._registry import Listing, listings
 from zoo._signature import Describe
 from zoo._sources import HUB
-from zoo._store import Slot, hub_slot, registry_slot
+from zoo._store import Slot
 
 ModelName = str | os.PathLike[str]
 REGISTRY = "zoo:"  # says that a name is the registry's, where a folder has it too
@@ -38,6 +39,7 @@ class Located:
         """What it is and what it takes. Where it can, it tells without pulling the weights."""
         entry = self.listing.entry if self.listing and not self.present else None
         if entry and entry.preset:
+            find_architecture(entry.architecture, entry.plugin)
             architecture, preset = find_preset(entry.preset)
             return entry, Blueprint.new(architecture, preset.config).describe
         peek = self.slot.peek if self.slot and not self.present else None

@@ -55,7 +55,9 @@ class Manifest(About, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         check_wiring(self.signature, self.stages)
-        if unlisted := {PIPELINE, *map(stage_file, self.stages)} - set(self.files):
+        if unlisted := {PIPELINE, self.known_answer, *map(stage_file, self.stages)} - set(
+            self.files
+        ):
             raise ValueError(f"files lacks {min(unlisted)}")
 
     @property

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from colorsys import hsv_to_rgb
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 
@@ -67,3 +67,19 @@ class MasksOutput(Output, frozen=True, tag="masks"):
         parts = shares * picture + (1 - shares) * (0.3 * colours[:, None, None] + 110)
         tinted = colours[masks.argmax(0)] * (0.3 + 0.7 / 255 * picture.max(2, keepdims=True))
         return [panel.round().astype(np.uint8) for panel in (tinted, *parts)]
+
+
+class ClassesOutput(Output, frozen=True, tag="classes"):
+    """The probability of each of `names`."""
+
+    names: tuple[str, ...]
+
+    def __post_init__(self) -> None:
+        if self.shape != (len(self.names),):
+            raise ValueError(f"{self.name!r} needs one name for each class")
+
+    def found(self, scores: np.ndarray) -> list[dict[str, Any]]:
+        return [
+            {"class": self.names[index], "id": index, "confidence": round(float(scores[index]), 4)}
+            for index in (-scores).argsort(kind="stable")[:5].tolist()
+        ]

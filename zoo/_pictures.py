@@ -3,6 +3,7 @@
 import io
 import re
 from contextlib import suppress
+from fractions import Fraction
 from importlib.resources.abc import Traversable
 from pathlib import Path
 
@@ -96,6 +97,20 @@ def stretch(picture: Image.Image, width: int, height: int) -> Image.Image:
     whole = (0, 0, *picture.size)
     return picture.transform(
         (width, height), Image.Transform.EXTENT, whole, Image.Resampling.BILINEAR
+    )
+
+
+def middle(picture: Image.Image, width: int, height: int, share: float) -> Image.Image:
+    """Resize to cover the size over `share`, and crop. Only the part that is kept is computed."""
+    scale = max(
+        Fraction(int(width / share), picture.width), Fraction(int(height / share), picture.height)
+    )
+    across, down = (int(side * scale) for side in picture.size)
+    left, top = round((across - width) / 2), round((down - height) / 2)
+    x, y = picture.width / across, picture.height / down
+    right, bottom = min((left + width) * x, picture.width), min((top + height) * y, picture.height)
+    return picture.resize(
+        (width, height), Image.Resampling.BICUBIC, (left * x, top * y, right, bottom)
     )
 
 

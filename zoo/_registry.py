@@ -74,3 +74,9 @@ def listings() -> dict[str, Listing]:
                 entry = msgspec.structs.replace(entry, source=str(folder))
             found[name] = Listing(name, entry, path)
     return found
+
+
+def entry_text(name: str, entry: Entry) -> str:
+    """An entry as TOML, to paste into a registry file."""
+    stated = {key: value for key, value in msgspec.to_builtins(entry).items() if value}
+    return msgspec.toml.encode({"models": {name: stated}}).decode()

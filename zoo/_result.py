@@ -16,7 +16,7 @@ from zoo._files import staged_file
 from zoo._inputs import Encoded
 from zoo._objects import ObjectsOutput
 from zoo._options import Value
-from zoo._outputs import MAX_ZOOM, Item
+from zoo._outputs import MAX_ZOOM, ClassesOutput, Item
 from zoo._sheet import sheet
 from zoo._signature import Signature
 
@@ -82,13 +82,21 @@ class Result(Mapping[str, np.ndarray]):
     def has_pictures(self) -> bool:
         return any(output.panels(next(self._items())) for output in self._signature.outputs)
 
+    def _found(
+        self, kind: type[ObjectsOutput | ClassesOutput]
+    ) -> list[list[dict[str, Any]]] | None:
+        output = next((o for o in self._signature.outputs if isinstance(o, kind)), None)
+        return [output.found(item) for item in self[output.name]] if output else None
+
     @property
     def objects(self) -> list[list[dict[str, Any]]] | None:
         """What was found in each item, the surest first. None if the model finds no objects."""
-        for output in self._signature.outputs:
-            if isinstance(output, ObjectsOutput):
-                return [output.found(rows) for rows in self[output.name]]
-        return None
+        return self._found(ObjectsOutput)
+
+    @property
+    def classes(self) -> list[list[dict[str, Any]]] | None:
+        """Each item's five likeliest classes. None if the model is no classifier."""
+        return self._found(ClassesOutput)
 
     @expected_failures()
     def save(self, path: str | os.PathLike[str], zoom: int = 1) -> Path:
@@ -129,9 +137,12 @@ class Result(Mapping[str, np.ndarray]):
         text.add_text("plugzoo", json.dumps({"seed": self.seed, **self.options}))
         picture.save(file, format, pnginfo=text, quality=95, lossless=True)
 
-    def _repr_png_(self) -> bytes | None:
+    def preview(self) -> bytes | None:
+        """The first 64 items as a PNG, enlarged if small. None if there are no pictures."""
         if not self.has_pictures:
             return None
         rows, buffer = list(islice(self._rows(), 64)), io.BytesIO()
         self._encode(sheet(rows, max(1, 128 // len(rows[0][0]))), buffer, "PNG")
         return buffer.getvalue()
+
+    _repr_png_ = preview

@@ -12,7 +12,7 @@ from zoo._image_input import ImageInput
 from zoo._inputs import BATCH, ArrayInput, Label, Noise, TensorSpec
 from zoo._objects import ObjectsOutput
 from zoo._options import Option, Value
-from zoo._outputs import ArrayOutput, ImageOutput, MasksOutput
+from zoo._outputs import ArrayOutput, ClassesOutput, ImageOutput, MasksOutput
 
 if TYPE_CHECKING:
     import numpy as np
@@ -25,7 +25,7 @@ class Signature(Struct, frozen=True):
     """`max_batch` is how many items run at once, unless the user says otherwise."""
 
     input: Label | ImageInput | ArrayInput
-    outputs: tuple[ImageOutput | MasksOutput | ObjectsOutput | ArrayOutput, ...]
+    outputs: tuple[ImageOutput | MasksOutput | ObjectsOutput | ClassesOutput | ArrayOutput, ...]
     noise: tuple[Noise, ...] = ()
     options: tuple[Option, ...] = ()
     max_batch: Annotated[int, Meta(ge=1)] = 8

@@ -10,12 +10,12 @@ from zoo._files import FileInfo, describe_files
 from zoo._folder import CARD
 from zoo._hookspecs import hookimpl
 from zoo._image_input import ImageInput
-from zoo._inputs import BATCH, ArrayInput, Label, Noise, TensorSpec
+from zoo._inputs import BATCH, ArrayInput, Label, Noise, TensorSpec, imagenet_labels
 from zoo._manifest import PIPELINE, Manifest, Parity, ParityCase, stage_file
 from zoo._model import Model
 from zoo._objects import ObjectColumns, ObjectsOutput
 from zoo._options import Option, Value
-from zoo._outputs import ArrayOutput, ImageOutput, MasksOutput
+from zoo._outputs import ArrayOutput, ClassesOutput, ImageOutput, MasksOutput
 from zoo._progress import log, progress
 from zoo._schema import typed
 from zoo._signature import STEP, Signature
@@ -25,6 +25,7 @@ from zoo._wiring import Wiring
 if TYPE_CHECKING:
     from zoo._bundle_model import StageRunner
     from zoo._export import ExportJob
+    from zoo._parity import parity_errors, require_finite
     from zoo._pictures import picture_files, read_picture
     from zoo._program import Program, Stage
     from zoo._sessions import Placement, Session
@@ -35,18 +36,20 @@ if TYPE_CHECKING:
 
 __all__ = [
     "BATCH", "CARD", "PIPELINE", "STEP", "Architecture", "ArrayInput", "ArrayOutput", "Batch",
-    "ExportJob", "FileInfo", "Format", "ImageInput", "ImageOutput", "Imported", "Label", "Manifest",
-    "MasksOutput", "Model", "Noise", "ObjectColumns", "Objective", "ObjectsOutput", "Option",
-    "Parity", "ParityCase", "Placement", "Preset", "Program", "Recipe", "Session", "Signature",
-    "Stage", "StageRunner", "TensorSpec", "Training", "Value", "Wiring", "ZooError", "card",
-    "describe_files", "fetch", "files_fingerprint", "fill", "hookimpl", "labelled_pictures",
-    "load_weights", "log", "optimizers", "picture_files", "progress", "read_checkpoint",
-    "read_picture", "stage_file", "state_dict", "summary", "typed", "unknown",
+    "ClassesOutput", "ExportJob", "FileInfo", "Format", "ImageInput", "ImageOutput", "Imported",
+    "Label", "Manifest", "MasksOutput", "Model", "Noise", "ObjectColumns", "Objective",
+    "ObjectsOutput", "Option", "Parity", "ParityCase", "Placement", "Preset", "Program", "Recipe",
+    "Session", "Signature", "Stage", "StageRunner", "TensorSpec", "Training", "Value", "Wiring",
+    "ZooError", "card", "describe_files", "fetch", "files_fingerprint", "fill", "hookimpl",
+    "imagenet_labels", "labelled_pictures", "load_weights", "log", "optimizers", "parity_errors",
+    "picture_files", "progress", "read_checkpoint", "read_picture", "require_finite", "stage_file",
+    "state_dict", "summary", "typed", "unknown",
 ]  # fmt: skip
 
 _LAZY = {
     "zoo._bundle_model": ["StageRunner"],
     "zoo._export": ["ExportJob"],
+    "zoo._parity": ["parity_errors", "require_finite"],
     "zoo._pictures": ["picture_files", "read_picture"],
     "zoo._program": ["Program", "Stage"],
     "zoo._sessions": ["Placement", "Session"],

@@ -46,7 +46,7 @@ def write_bundle(job: ExportJob, folder: Path) -> None:
         ir_version=IR_VERSION,
         signature=job.program.signature,
         stages=tuple(job.program.stages),
-        files=describe_files(folder, (path.name for path in folder.iterdir())),
+        files=describe_files(folder, {path.name for path in folder.iterdir()} - {CARD}),
         parity=parity,
         known_answer=KNOWN_ANSWER,
         source={"weights_sha256": job.weights_sha256, "origin": job.record.origin},

@@ -38,8 +38,7 @@ def bundle_card(job: ExportJob, parity: Parity) -> str:
     signature = job.program.signature
     worst = max(error for case in parity.cases for error in case.errors.values())
     sections = [
-        "## Use",
-        card.code("zoo run FOLDER INPUT...", "sh"),
+        "## Without plugzoo",
         f"`{PIPELINE}` is the whole pipeline, so any ONNX Runtime binding runs it in one call. "
         "Keep it beside its data file. `manifest.json` lists the inputs and the defaults.",
         card.code(plain_program(signature), "python"),
@@ -47,4 +46,4 @@ def bundle_card(job: ExportJob, parity: Parity) -> str:
         f"On {parity.provider}, the saved graphs were within {worst:.1e} of PyTorch, relative to "
         f"each output's largest value. The limit is {parity.tolerance:g}.",
     ]
-    return card.card(job.record, signature, ["onnx"], sections)
+    return card.card(job.record, signature, sections, bundle=True)

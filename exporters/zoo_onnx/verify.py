@@ -1,7 +1,8 @@
 """The saved graphs against PyTorch, on inputs that were not traced."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,7 +22,9 @@ from zoo.plugin import (
     Value,
     ZooError,
     log,
+    parity_errors,
     progress,
+    require_finite,
 )
 from zoo_onnx.trace import TRACED_SIZE
 
@@ -78,40 +81,17 @@ def _case(program: Program, which: int) -> Case:
             for axis, size in zip(shape, found, strict=True)
         ):
             raise ZooError(f"Export failed: {output.name} has shape {found}, not {shape} ({case}).")
-    _require_finite("PyTorch", expected, case)
+    with _failing_at(case):
+        require_finite("PyTorch", expected)
     return case
 
 
-def _require_finite(who: str, wires: Arrays, case: Case) -> None:
-    for name, array in wires.items():
-        if not np.isfinite(array).all():
-            raise ZooError(f"Export failed: {who} gives NaN or infinity in {name} ({case}).")
-
-
-def _errors(who: str, signature: Signature, case: Case, found: Arrays) -> dict[str, float]:
-    _require_finite(who, found, case)
-    rounded = {output.name for output in signature.outputs if output.exact != output.name}
-    errors = {}
-    for name, expected in case.expected.items():
-        if (found[name].shape, found[name].dtype) != (expected.shape, expected.dtype):
-            raise ZooError(
-                f"Export failed: {who} gives {name} as {found[name].dtype}{found[name].shape}, "
-                f"and PyTorch as {expected.dtype}{expected.shape} ({case}). An axis is frozen."
-            )
-        reference = expected.reshape(len(expected), -1).astype(np.float64)
-        gaps = np.abs(found[name].reshape(reference.shape) - reference).max(axis=1)
-        if name in rounded:  # a float within the tolerance may still round the other way
-            error, limit = gaps.max(), 1.0
-        else:
-            peaks = np.maximum(np.abs(reference).max(axis=1), 1e-6)
-            error, limit = (gaps / peaks).max(), TOLERANCE
-            errors[name] = float(error)
-        if error > limit:
-            raise ZooError(
-                f"Export failed: {who} differs from PyTorch in {name} by {error:.2g}, "
-                f"where {limit:g} is allowed ({case})."
-            )
-    return errors
+@contextmanager
+def _failing_at(case: Case) -> Iterator[None]:
+    try:
+        yield
+    except ZooError as error:
+        raise ZooError(f"Export failed: {error} ({case}).") from error
 
 
 def _check(
@@ -119,11 +99,8 @@ def _check(
 ) -> list[dict[str, float]]:
     reports = []
     for case in cases:
-        try:
-            found = run(case.feeds)
-        except ZooError as error:
-            raise ZooError(f"Export failed at {case}. {error}") from error
-        reports.append(_errors(who, signature, case, found))
+        with _failing_at(case):
+            reports.append(parity_errors(who, signature, run(case.feeds), case.expected, TOLERANCE))
     return reports
 
 

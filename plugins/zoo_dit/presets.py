@@ -1,12 +1,11 @@
 """The paper's twelve sizes, its 512 px model, and the small one that plugzoo ships."""
 
 from dataclasses import replace
-from pathlib import Path
 
-from zoo.plugin import Preset
+from zoo.plugin import Preset, imagenet_labels
 from zoo_dit.config import DiTConfig, DiTTraining
 
-IMAGENET = tuple(Path(__file__).with_name("imagenet.txt").read_text("utf-8").splitlines())
+IMAGENET = imagenet_labels()
 FASHION = (
     "t-shirt",
     "trouser",

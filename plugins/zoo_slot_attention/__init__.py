@@ -76,3 +76,10 @@ def zoo_evaluate(
     from zoo_slot_attention.evaluation import evaluate
 
     return evaluate(model, data, count, seed, options)
+
+
+@plugin.hookimpl
+def zoo_samples(signature: plugin.Signature) -> list[Any] | None:
+    from zoo_slot_attention.data import samples
+
+    return samples(signature.tensors()["pixels"].shape[1:])

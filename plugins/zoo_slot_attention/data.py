@@ -5,6 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 from random import Random
 
+import numpy as np
+
 from zoo.plugin import (
     ImageInput,
     ObjectColumns,
@@ -62,3 +64,12 @@ def open_scenes(data: str, kind: ImageInput, *, training: bool, discovery: bool)
     if not discovery and not scenes.columns:
         raise ZooError(f"Set prediction needs data whose objects are known, and {data} is not.")
     return scenes
+
+
+def samples(shape: tuple[int | str, ...]) -> list[np.ndarray] | None:
+    """A few generated scenes, if any have this shape."""
+    for name in _GENERATORS:
+        pictures = [_generated(name, training=False).scene(index).picture for index in range(3)]
+        if pictures[0].shape == shape:
+            return pictures
+    return None

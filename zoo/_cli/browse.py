@@ -1,7 +1,6 @@
-"""The commands that find and describe models: list, info, pull, plugins."""
+"""The commands that find and describe models: list, info, plugins."""
 
 import textwrap
-from collections.abc import Sequence
 from typing import Any
 
 import click
@@ -23,14 +22,15 @@ def _size(size: int | None) -> str:
 
 @click.command("list")
 @click.argument("pattern", required=False)
+@click.option("--hub", is_flag=True, help="List the models published on the Hub instead.")
 @json_option
-def list_(pattern: str | None, as_json: bool) -> None:
+def list_(pattern: str | None, hub: bool, as_json: bool) -> None:
     """List the pretrained models. PATTERN is part of a name or architecture, or a glob."""
-    models = zoo.list_models(pattern)
+    models = zoo.list_models(pattern, hub=hub)
     if as_json:
         print_json(models)
     elif not models:
-        click.echo(f"No model matches {pattern!r}. `zoo list` shows them all.", err=True)
+        click.echo(f"No model matches {pattern!r}." if pattern else "No models.", err=True)
     else:
         rows = [
             (
@@ -84,15 +84,6 @@ def info(model: str, as_json: bool) -> None:
 
 
 @click.command()
-@click.argument("models", metavar="MODEL...", nargs=-1, required=True)
-@click.option("--force", is_flag=True, help="Fetch again, even if it is pulled.")
-def pull(models: Sequence[str], force: bool) -> None:
-    """Fetch and verify models, and print each one's folder."""
-    for model in models:
-        click.echo(zoo.pull(model, force=force))
-
-
-@click.command()
 @json_option
 def plugins(as_json: bool) -> None:
     """List the installed plugins, with their architectures, presets and formats."""
@@ -115,4 +106,4 @@ def plugins(as_json: bool) -> None:
             click.echo("  " + "\n    ".join(wrapped))
 
 
-COMMANDS = [list_, info, pull, plugins]
+COMMANDS = [list_, info, plugins]

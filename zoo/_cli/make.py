@@ -1,4 +1,4 @@
-"""The commands that write a folder or take data: export, import, train, eval."""
+"""The commands that write a folder or take data: export, import, train, eval, new-plugin."""
 
 import shlex
 from collections.abc import Callable, Sequence
@@ -89,4 +89,13 @@ def eval_(model: str, data: str, as_json: bool, **choices: Any) -> None:
         print_table([(name, f"{value:.5g}") for name, value in scores.items()])
 
 
-COMMANDS = [export, import_, train, eval_]
+@click.command("new-plugin")
+@click.argument("name")
+def new_plugin(name: str) -> None:
+    """Write ./zoo-NAME: an installable plugin with a small working architecture, and tests."""
+    folder = zoo.new_plugin(name)
+    click.echo(folder)
+    click.echo(f"Try it with: pip install -e './{folder}[test]' && pytest {folder}", err=True)
+
+
+COMMANDS = [export, import_, train, eval_, new_plugin]

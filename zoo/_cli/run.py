@@ -10,11 +10,10 @@ from typing import Any
 import click
 
 import zoo
-from zoo._cli.printing import print_json
+from zoo._cli.printing import print_json, printable
 from zoo._errors import expected_failures
 from zoo._inputs import Encoded
 from zoo._locate import locate
-from zoo._objects import ObjectsOutput
 from zoo._outputs import MAX_ZOOM
 from zoo._signature import Signature, select
 
@@ -39,24 +38,28 @@ def _unused_name(model: str, suffix: str) -> str:
 
 
 def _describe(found: dict[str, Any]) -> str:
-    """An object, in a line."""
-    words = [f"{name} {value}" for name, value in found.items() if isinstance(value, str)]
-    words += [f"{name} {value:.2f}" for name, value in found["position"].items()]
-    return f"  {', '.join(words)}, confidence {found['confidence']:.2f}"
+    """An object or a class, in a line."""
+    words = [f"{name} {value}" for name, value in found.items() if isinstance(value, str | int)]
+    words += [f"{name} {value:.2f}" for name, value in found.get("position", {}).items()]
+    return f"  {printable(', '.join(words))}, confidence {found['confidence']:.2f}"
 
 
 def _report(result: "zoo.Result", saved: Path | None, as_json: bool) -> None:
-    objects = result.objects
+    both = {"objects": result.objects, "classes": result.classes}
+    findings = {key: lists for key, lists in both.items() if lists}
     if as_json:
         shared = {"output": saved and str(saved), "seed": result.seed}
-        items = [
-            {"input": name, **shared, **({"objects": objects[index]} if objects else {})}
-            for index, name in enumerate(result.inputs)
-        ]
-        print_json(items)
+        print_json(
+            [
+                {"input": name, **shared, **{key: lists[index] for key, lists in findings.items()}}
+                for index, name in enumerate(result.inputs)
+            ]
+        )
         return
-    for name, found in zip(result.inputs, objects or (), strict=False):
-        click.echo("\n".join([f"{name}: {len(found)} found", *map(_describe, found)]))
+    for key, lists in findings.items():
+        for name, found in zip(result.inputs, lists, strict=True):
+            count = f": {len(found)} found" if key == "objects" else ""
+            click.echo("\n".join([printable(name) + count, *map(_describe, found)]))
     if saved:
         click.echo(saved)
 
@@ -84,7 +87,7 @@ def _run(
 
     loaded = zoo.load(model, device=device, threads=threads)
     result = loaded(encoded, seed=seed, **options)
-    if output is None and not any(isinstance(o, ObjectsOutput) for o in signature.outputs):
+    if output is None and not (result.objects or result.classes):
         output = _unused_name(model, ".png" if result.has_pictures else ".npz")
     _report(result, result.save(output, zoom) if output else None, json)
     seeded = "" if result.seed is None else f" with --seed {result.seed}"
@@ -107,7 +110,7 @@ def _command(about: str, signature: Signature | None) -> click.Command:
             ["-o", "--output"],
             metavar="PATH",
             help="A .png, .jpg or .webp of all items, an .npz of the arrays, or a folder/ "
-            "of pictures.  [default: a new file named after the model, unless it prints objects]",
+            "of pictures.  [default: a new file named after the model, unless it prints]",
         ),
         click.Option(["--seed"], type=int, help="Of the noise.  [default: drawn and reported]"),
         click.Option(["--device"], default="auto", help="auto, cpu or cuda[:N]."),
@@ -115,7 +118,9 @@ def _command(about: str, signature: Signature | None) -> click.Command:
         click.Option(
             ["--zoom"], type=click.IntRange(1, MAX_ZOOM), default=1, help="Enlarge the pixels."
         ),
-        click.Option(["--json"], is_flag=True, help="Print JSON, with any objects found."),
+        click.Option(
+            ["--json"], is_flag=True, help="Print JSON, with any objects or classes found."
+        ),
         *own,
     ]
     return click.Command("run", params=params, callback=_run, help=about)

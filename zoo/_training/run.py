@@ -77,7 +77,7 @@ def train(run: Request, output: Path) -> None:
         trainer = Trainer(recipe, run.training, accelerator)
         trainer.run(state, path, preview)
         if accelerator.is_main_process:
-            origin = {
+            origin = blueprint.record.origin | {
                 "command": run.command,
                 "start": run.start,
                 "training": msgspec.to_builtins(run.training),

@@ -1,0 +1,85 @@
+"""Looking after models that are here: verifying them, and removing pulled ones."""
+
+import os
+import zipfile
+from pathlib import Path
+
+from zoo._api import load
+from zoo._errors import ZooError, expected_failures
+from zoo._locate import REGISTRY, Located, ModelName, locate
+from zoo._manifest import is_bundle, verified_manifest
+from zoo._store import Stored, stored_models
+
+
+def _replay(folder: Path, device: str) -> str:
+    import numpy as np
+
+    from zoo._bundle_model import StageRunner
+    from zoo._parity import parity_errors
+
+    manifest = verified_manifest(folder)
+    signature = manifest.signature
+    try:
+        with np.load(folder / manifest.known_answer, allow_pickle=False) as case:
+            feeds = {name: case[name] for name in signature.tensors()}
+            expected = {name: case[name] for name in signature.result_wires}
+    except (KeyError, ValueError, TypeError, zipfile.BadZipFile) as error:
+        raise ZooError(f"its known answer is unreadable: {error}") from error
+    runner = StageRunner(folder, signature, manifest.stages, device)
+    place, limit = runner.placement.device, manifest.parity.tolerance
+    errors = parity_errors(f"on {place}, it", signature, runner.run(feeds), expected, limit)
+    return f"hashes match; within {max(errors.values()):.1e} of its known answer on {place}"
+
+
+def _check(folder: Path, stored: Stored | None, device: str) -> str:
+    if stored and not stored.pulled:
+        raise ZooError("it is not pulled.")
+    if stored and (problem := stored.fault()):
+        raise ZooError(f"{problem}. Replace it with: zoo pull {stored.name}")
+    if is_bundle(folder):
+        return _replay(folder, device)
+    if stored:
+        return "hashes match"
+    weights = load(folder, device=device).module.state_dict()
+    if bad := [key for key, tensor in weights.items() if not tensor.isfinite().all()]:
+        raise ZooError(f"{bad[0]} holds NaN or infinity.")
+    return "has no hashes; its weights fit its config and are finite"
+
+
+@expected_failures()
+def verify(*models: ModelName, device: str = "auto") -> dict[str, str]:
+    """Check these models, or all that are pulled, and say what was checked. Makes no request.
+
+    A bundle also replays its known answer on `device`. The error names every model that fails.
+    """
+    everything = (Located(stored.name, stored.folder) for stored in stored_models())
+    passed, faults = {}, []
+    for located in map(locate, models) if models else everything:
+        try:
+            stored = located.slot or Stored.at(located.path)
+            passed[located.name] = _check(located.path, stored, device)
+        except ZooError as error:
+            faults.append(f"{located.name}: {error}")
+    if faults:
+        raise ZooError("\n".join(faults))
+    return passed
+
+
+@expected_failures()
+def remove(model: ModelName) -> list[Path]:
+    """Delete every pulled copy of a model, and return their folders.
+
+    Only files that pulling made are deleted. The Hub's cache, which other tools share, is not.
+    """
+    name = os.fspath(model).removeprefix(REGISTRY) if isinstance(model, str) else None
+    place = os.path.realpath(os.path.expanduser(model))
+    copies = [s for s in stored_models() if name == s.name or os.path.realpath(s.folder) == place]
+    if not copies:
+        if not (slot := locate(model).slot):
+            raise ZooError(f"{model} is your own folder, not a pulled model, so it is left alone.")
+        if not slot.pulled:
+            raise ZooError(f"{model} is not pulled.")
+        copies = [slot]
+    for stored in copies:
+        stored.remove()
+    return [stored.folder for stored in copies]
