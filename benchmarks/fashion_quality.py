@@ -12,13 +12,7 @@ import torch
 
 import zoo
 from fashion_judge import Judge, read_split, trained_judge
-
-
-def frechet(a: np.ndarray, b: np.ndarray) -> float:
-    """Between Gaussians fitted to two sets of features."""
-    first, second = np.cov(a, rowvar=False), np.cov(b, rowvar=False)
-    cross = np.sqrt(np.linalg.eigvals(first @ second).real.clip(0)).sum()
-    return float(((a.mean(0) - b.mean(0)) ** 2).sum() + np.trace(first + second) - 2 * cross)
+from zoo_dfgan.metrics import frechet_distance, gaussian
 
 
 def distances(images: np.ndarray, others: np.ndarray) -> torch.Tensor:
@@ -29,7 +23,7 @@ def distances(images: np.ndarray, others: np.ndarray) -> torch.Tensor:
 class Scorer:
     def __init__(self, judge: Judge, training: np.ndarray) -> None:
         self.judge, self.training = judge, training
-        self.features = judge.look(training)[0]
+        self.features = gaussian(judge.look(training)[0])
 
     def __call__(self, images: np.ndarray, labels: np.ndarray) -> dict[str, float]:
         features, classes = self.judge.look(images)
@@ -37,7 +31,7 @@ class Scorer:
         within = [distances(*[images[labels == label]] * 2) for label in range(10)]
         scores = {
             "accuracy": (classes == labels).mean(),
-            "frechet_distance": frechet(features, self.features),
+            "frechet_distance": frechet_distance(gaussian(features), self.features),
             "nearest_training_mean": nearest.mean(),
             "nearest_training_min": nearest.min(),
             "within_class_distance": np.mean([d.sum() / (d.numel() - len(d)) for d in within]),

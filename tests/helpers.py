@@ -62,6 +62,15 @@ TINY_SLOTS = {
 }
 
 
+TINY_GAN = {"image_size": 32, "width": 2, "embedding_size": 8, "text_size": 8, "kernels": 3}
+
+
+def tiny_gan(**settings):
+    model = zoo.build("dfgan-cub", device="cpu", **TINY_GAN | settings)
+    randomise(model.module)
+    return model
+
+
 def tiny_slots(**settings):
     model = zoo.build("slot-attention-clevr", device="cpu", **TINY_SLOTS | settings)
     randomise(model.module)

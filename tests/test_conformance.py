@@ -3,7 +3,7 @@
 import pytest
 
 import zoo
-from helpers import TINY, TINY_SLOTS, TINY_VAE
+from helpers import TINY, TINY_GAN, TINY_SLOTS, TINY_VAE
 from zoo.testing import Conformance
 
 
@@ -11,6 +11,11 @@ class TestLatentDiT(Conformance):
     preset = "dit-s-2"
     settings = TINY | {"vae": TINY_VAE}
     options = {"steps": 3}
+
+
+class TestDFGAN(Conformance):
+    preset = "dfgan-cub"
+    settings = TINY_GAN
 
 
 class TestDiscovery(Conformance):

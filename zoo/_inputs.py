@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 import os
 import re
@@ -11,9 +12,9 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from zoo._errors import ZooError, unknown
 
@@ -206,11 +207,27 @@ class ArrayInput(Input, frozen=True, tag="array"):
             raise ZooError(f"{value} is not a .npy file of numbers.") from error
 
 
-class Noise(Struct, frozen=True):
-    """Standard normal values for each item. A named axis takes the option of that name."""
+class Noise(Struct, frozen=True, omit_defaults=True):
+    """Standard normal values for each item. A named axis takes the option of that name.
+
+    With `bound`, values larger than that are passed over. `scale` names a host option that
+    multiplies them. Neither applies to noise that the caller gives.
+    """
 
     name: str
     shape: tuple[Axis, ...]
+    bound: Annotated[float, Meta(ge=1)] | None = None
+    scale: str | None = None
+
+    def draw(self, stream: np.random.RandomState, options: Mapping[str, Any]) -> np.ndarray:
+        import numpy as np
+
+        shape = self.item_shape(options)
+        count, values = math.prod(shape), np.empty(0)
+        while len(values) < count:
+            more = stream.standard_normal(count - len(values))
+            values = np.append(values, more[abs(more) <= self.bound] if self.bound else more)
+        return values.reshape(shape) * (options[self.scale] if self.scale else 1)
 
     def item_shape(self, options: Mapping[str, Any]) -> tuple[int, ...]:
         return TensorSpec("float32", self.shape).sized(options.__getitem__)

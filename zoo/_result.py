@@ -19,6 +19,7 @@ from zoo._options import Value
 from zoo._outputs import MAX_ZOOM, ClassesOutput, Item
 from zoo._sheet import sheet
 from zoo._signature import Signature
+from zoo._text import AttentionOutput, TextInput
 
 _PICTURE_FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".webp": "WEBP"}
 _LONGEST_SIDE = {"PNG": 2**31 - 1, "JPEG": 65500, "WEBP": 16383}
@@ -35,6 +36,13 @@ def check_destination(path: str | os.PathLike[str]) -> None:
             f"Cannot tell how to save {os.fspath(path)!r}. End it in .png, .jpg or .webp for a "
             "picture, in .npz for the arrays, or in / for a folder of pictures."
         )
+
+
+def attention_output(signature: Signature) -> AttentionOutput:
+    maps = next((o for o in signature.outputs if isinstance(o, AttentionOutput)), None)
+    if not maps or not isinstance(signature.input, TextInput):
+        raise ZooError("This model has no word attention to draw.")
+    return maps
 
 
 class Result(Mapping[str, np.ndarray]):
@@ -74,7 +82,11 @@ class Result(Mapping[str, np.ndarray]):
         wires = self._given | self._arrays
         return ({name: a[index] for name, a in wires.items()} for index in range(len(self.inputs)))
 
-    def _rows(self) -> Iterator[list[np.ndarray]]:
+    def _rows(self, attention: bool = False) -> Iterator[list[np.ndarray]]:
+        if attention:
+            maps = attention_output(self._signature)
+            pairs = zip(self._items(), self.words or (), strict=True)
+            return (maps.titled_panels(item, words) for item, words in pairs)
         kinds = (self._signature.input, *self._signature.outputs)
         return ([panel for kind in kinds for panel in kind.panels(item)] for item in self._items())
 
@@ -98,11 +110,18 @@ class Result(Mapping[str, np.ndarray]):
         """Each item's five likeliest classes. None if the model is no classifier."""
         return self._found(ClassesOutput)
 
+    @property
+    def words(self) -> list[list[str]] | None:
+        """The words that the model read in each item. None if it takes no text."""
+        kind = self._signature.input
+        return [kind.words(item) for item in self._items()] if isinstance(kind, TextInput) else None
+
     @expected_failures()
-    def save(self, path: str | os.PathLike[str], zoom: int = 1) -> Path:
+    def save(self, path: str | os.PathLike[str], zoom: int = 1, *, attention: bool = False) -> Path:
         """Write one picture of all items, the arrays as `.npz`, or a picture each into a folder.
 
-        `zoom` enlarges the pixels. In a folder, the numbers go on from those already there.
+        `zoom` enlarges the pixels. `attention` draws each word's map beside the picture. In a
+        folder, the numbers go on from those already there.
         """
         check_destination(path)
         target = Path(path).expanduser()
@@ -115,10 +134,10 @@ class Result(Mapping[str, np.ndarray]):
         elif not (isinstance(zoom, int) and 1 <= zoom <= MAX_ZOOM):
             raise ZooError(f"zoom must be a whole number from 1 to {MAX_ZOOM}, not {zoom!r}.")
         elif suffix:
-            self._write(sheet(list(self._rows()), zoom), target)
+            self._write(sheet(list(self._rows(attention)), zoom), target)
         else:
             taken = [int(file.stem) for file in target.glob("*.png") if file.stem.isdecimal()]
-            for number, row in enumerate(self._rows(), max(taken, default=-1) + 1):
+            for number, row in enumerate(self._rows(attention), max(taken, default=-1) + 1):
                 self._write(sheet([row], zoom), target / f"{number:06d}.png")
         return target
 

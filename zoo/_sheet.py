@@ -4,13 +4,22 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageDraw
 
 
 def _grid_columns(count: int) -> int:
     """About square, and with a full last row where that can be."""
     columns = count if count <= 5 else math.ceil(math.sqrt(count))
     return next((n for n in range(columns, 2 * columns) if count % n == 0), columns)
+
+
+def titled(panel: np.ndarray, title: str) -> np.ndarray:
+    """A picture of at least 96 px, with a line of text below it."""
+    zoom = math.ceil(96 / panel.shape[1])
+    large = np.broadcast_to(panel, (*panel.shape[:2], 3)).repeat(zoom, 0).repeat(zoom, 1)
+    strip = Image.new("RGB", (large.shape[1], 18), "white")
+    ImageDraw.Draw(strip).text((2, 1), title, "black", font_size=13)
+    return np.vstack([large, np.asarray(strip)])
 
 
 def sheet(rows: Sequence[Sequence[np.ndarray]], zoom: int) -> Image.Image:

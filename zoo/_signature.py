@@ -13,19 +13,22 @@ from zoo._inputs import BATCH, ArrayInput, Label, Noise, TensorSpec
 from zoo._objects import ObjectsOutput
 from zoo._options import Option, Value
 from zoo._outputs import ArrayOutput, ClassesOutput, ImageOutput, MasksOutput
+from zoo._text import AttentionOutput, TextInput
 
 if TYPE_CHECKING:
     import numpy as np
 
 STEP = "step"  # the wire that counts a repeated stage's turns from 0: int64 [1]
-_RESERVED = {STEP, BATCH, "seed", "device", "help", "output", "model", "threads", "zoom", "json"}
+_COMMAND = {"seed", "device", "help", "output", "model", "threads", "zoom", "json", "attention"}
+_RESERVED = {STEP, BATCH, *_COMMAND}
+_Output = ImageOutput | MasksOutput | AttentionOutput | ObjectsOutput | ClassesOutput | ArrayOutput
 
 
 class Signature(Struct, frozen=True):
     """`max_batch` is how many items run at once, unless the user says otherwise."""
 
-    input: Label | ImageInput | ArrayInput
-    outputs: tuple[ImageOutput | MasksOutput | ObjectsOutput | ClassesOutput | ArrayOutput, ...]
+    input: Label | TextInput | ImageInput | ArrayInput
+    outputs: tuple[_Output, ...]
     noise: tuple[Noise, ...] = ()
     options: tuple[Option, ...] = ()
     max_batch: Annotated[int, Meta(ge=1)] = 8
@@ -39,9 +42,12 @@ class Signature(Struct, frozen=True):
         if any(getattr(output, "over", None) not in known for output in self.outputs):
             raise ValueError("an output is drawn over a picture that is no input or output")
         counts = {option.name for option in self.options if isinstance(option.default, int)}
+        numbers = [option.name for option in self.options if not isinstance(option.default, str)]
         for noise in self.noise:
             if any(isinstance(axis, str) and axis not in counts for axis in noise.shape):
                 raise ValueError(f"a named axis of {noise.name!r} needs an integer option")
+            if noise.scale not in (None, *numbers):
+                raise ValueError(f"the scale of {noise.name!r} needs a numeric option")
 
     @property
     def graph_options(self) -> list[Option]:
@@ -86,8 +92,7 @@ class Signature(Struct, frozen=True):
         feeds = {o.name: np.array(options[o.name], specs[o.name].dtype) for o in self.graph_options}
         streams = [np.random.RandomState([seed, item]) for item in items] if self.noise else []
         for noise in self.noise:
-            shape = noise.item_shape(options)
-            draws = [stream.standard_normal(shape) for stream in streams]
+            draws = [noise.draw(stream, options) for stream in streams]
             feeds[noise.name] = np.array(draws, dtype=np.float32)
         return feeds
 

@@ -18,6 +18,7 @@ from zoo import _schema
 from zoo._card import model_card
 from zoo._errors import ZooError, summary
 from zoo._folder import CARD, CONFIG, WEIGHTS, Blueprint, Record
+from zoo._pickles import read_old_checkpoint
 
 
 class _SkipInit(TorchFunctionMode):
@@ -93,12 +94,13 @@ def read_checkpoint(path: Path) -> Any:
     try:
         if path.suffix == ".safetensors":
             return load_file(path)
+        if not zipfile.is_zipfile(path):
+            return read_old_checkpoint(path)
         with torch.serialization.safe_globals([argparse.Namespace]):
-            return torch.load(path, "cpu", weights_only=True, mmap=zipfile.is_zipfile(path))
+            return torch.load(path, "cpu", weights_only=True, mmap=True)
     except pickle.UnpicklingError as error:
         named = re.search(r"GLOBAL ([\w.]+)", str(error))
-        other = "it is no PyTorch file, or one from before 1.6, which a recent PyTorch distrusts"
-        cause = f"it would run {named[1]}" if named else other
+        cause = f"it would run {named[1]}" if named else "it is no whole PyTorch file"
         raise ZooError(f"Refused {path}: {cause}. Only tensors and plain data are read.") from error
     except Exception as error:  # torch raises nearly anything on a damaged file
         raise ZooError(f"Cannot read the weights in {path}: {summary(error)}") from error

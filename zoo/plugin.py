@@ -20,42 +20,49 @@ from zoo._progress import log, progress
 from zoo._schema import typed
 from zoo._signature import STEP, Signature
 from zoo._sources import fetch
+from zoo._text import AttentionOutput, TextInput
 from zoo._wiring import Wiring
 
 if TYPE_CHECKING:
     from zoo._bundle_model import StageRunner
     from zoo._export import ExportJob
+    from zoo._layers import LSTM_OP, PER_SAMPLE_CONV_OP, BidirectionalLSTM, per_sample_conv
     from zoo._parity import parity_errors, require_finite
+    from zoo._pickles import read_plain_pickle
     from zoo._pictures import picture_files, read_picture
     from zoo._program import Program, Stage
     from zoo._sessions import Placement, Session
-    from zoo._training.data import files_fingerprint, labelled_pictures
+    from zoo._training.data import files_fingerprint, idx_pictures, labelled_pictures
     from zoo._training.optimizers import optimizers
-    from zoo._training.recipe import Batch, Objective, Recipe
+    from zoo._training.recipe import Batch, Objective, Pretraining, Recipe
     from zoo._weights import fill, load_weights, read_checkpoint, state_dict
 
 __all__ = [
-    "BATCH", "CARD", "PIPELINE", "STEP", "Architecture", "ArrayInput", "ArrayOutput", "Batch",
-    "ClassesOutput", "ExportJob", "FileInfo", "Format", "ImageInput", "ImageOutput", "Imported",
-    "Label", "Manifest", "MasksOutput", "Model", "Noise", "ObjectColumns", "Objective",
-    "ObjectsOutput", "Option", "Parity", "ParityCase", "Placement", "Preset", "Program", "Recipe",
-    "Session", "Signature", "Stage", "StageRunner", "TensorSpec", "Training", "Value", "Wiring",
+    "BATCH", "CARD", "LSTM_OP", "PER_SAMPLE_CONV_OP", "PIPELINE", "STEP", "Architecture",
+    "ArrayInput", "ArrayOutput", "AttentionOutput", "Batch", "BidirectionalLSTM", "ClassesOutput",
+    "ExportJob", "FileInfo", "Format", "ImageInput", "ImageOutput", "Imported", "Label", "Manifest",
+    "MasksOutput", "Model", "Noise", "ObjectColumns", "Objective", "ObjectsOutput", "Option",
+    "Parity", "ParityCase", "Placement", "Preset", "Pretraining", "Program", "Recipe", "Session",
+    "Signature", "Stage", "StageRunner", "TensorSpec", "TextInput", "Training", "Value", "Wiring",
     "ZooError", "card", "describe_files", "fetch", "files_fingerprint", "fill", "hookimpl",
-    "imagenet_labels", "labelled_pictures", "load_weights", "log", "optimizers", "parity_errors",
-    "picture_files", "progress", "read_checkpoint", "read_picture", "require_finite", "stage_file",
-    "state_dict", "summary", "typed", "unknown",
+    "idx_pictures", "imagenet_labels", "labelled_pictures", "load_weights", "log", "optimizers",
+    "parity_errors", "per_sample_conv", "picture_files", "progress", "read_checkpoint",
+    "read_picture", "read_plain_pickle", "require_finite", "stage_file", "state_dict", "summary",
+    "typed", "unknown",
 ]  # fmt: skip
 
 _LAZY = {
     "zoo._bundle_model": ["StageRunner"],
     "zoo._export": ["ExportJob"],
+    "zoo._layers": ["LSTM_OP", "PER_SAMPLE_CONV_OP", "BidirectionalLSTM", "per_sample_conv"],
     "zoo._parity": ["parity_errors", "require_finite"],
+    "zoo._pickles": ["read_plain_pickle"],
     "zoo._pictures": ["picture_files", "read_picture"],
     "zoo._program": ["Program", "Stage"],
     "zoo._sessions": ["Placement", "Session"],
-    "zoo._training.data": ["files_fingerprint", "labelled_pictures"],
+    "zoo._training.data": ["files_fingerprint", "idx_pictures", "labelled_pictures"],
     "zoo._training.optimizers": ["optimizers"],
-    "zoo._training.recipe": ["Batch", "Objective", "Recipe"],
+    "zoo._training.recipe": ["Batch", "Objective", "Pretraining", "Recipe"],
     "zoo._weights": ["fill", "load_weights", "read_checkpoint", "state_dict"],
 }
 

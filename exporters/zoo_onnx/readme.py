@@ -1,6 +1,19 @@
 """A bundle's card, with a program that runs it on plain ONNX Runtime."""
 
-from zoo.plugin import BATCH, PIPELINE, ExportJob, Parity, Signature, card
+import math
+from collections.abc import Mapping
+
+from zoo.plugin import BATCH, PIPELINE, ExportJob, Noise, Parity, Signature, Value, card
+
+
+def _draw(noise: Noise, options: Mapping[str, Value]) -> str:
+    """An expression for one item's noise from the stream `s`."""
+    shape = noise.item_shape(options)
+    draw = f"s.standard_normal({shape})"
+    if noise.bound:
+        inside = f"(z for z in iter(s.standard_normal, None) if abs(z) <= {noise.bound!r})"
+        draw = f"np.fromiter({inside}, float, {math.prod(shape)}).reshape({shape})"
+    return f"{options[noise.scale]!r} * {draw}" if noise.scale else draw
 
 
 def plain_program(signature: Signature) -> str:
@@ -9,10 +22,10 @@ def plain_program(signature: Signature) -> str:
     feeds = {}
     for name, spec in signature.input.tensors().items():
         shape = spec.sized(lambda axis: 2 if axis == BATCH else 4)
-        feeds[name] = f"np.zeros({shape}, np.{spec.dtype}),  # put your own here"
+        least = spec.bounds[0] if spec.bounds else 0
+        feeds[name] = f"np.full({shape}, {least:g}, np.{spec.dtype}),  # put your own here"
     for noise in signature.noise:
-        draws = f"[s.standard_normal({noise.item_shape(options)}) for s in streams]"
-        feeds[noise.name] = f"np.array({draws}, np.float32),"
+        feeds[noise.name] = f"np.array([{_draw(noise, options)} for s in streams], np.float32),"
     for option in signature.graph_options:
         if not option.frozen:
             dtype = signature.tensors()[option.name].dtype

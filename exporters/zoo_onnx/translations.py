@@ -4,8 +4,13 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import onnx_ir as ir
 import torch
-from onnxscript import opset18 as op
+from onnxscript import opset18
+
+from zoo.plugin import LSTM_OP, PER_SAMPLE_CONV_OP
+
+op: Any = opset18  # its annotations are for script functions, and these are traced
 
 
 def _gelu(x: Any, approximate: str = "none") -> Any:
@@ -20,4 +25,39 @@ def _gelu(x: Any, approximate: str = "none") -> Any:
     return op.Mul(op.Mul(x, like(0.5)), op.Add(curve, like(1.0)))
 
 
-TRANSLATIONS: dict[Callable[..., Any], Callable[..., Any]] = {torch.ops.aten.gelu.default: _gelu}
+def _lstm(x: Any, lengths: Any, inputs: Any, states: Any, biases: Any) -> Any:
+    size = states.shape[2]
+    # PyTorch's gates are input, forget, cell, output. ONNX's are input, output, forget, cell.
+    rows = [gate * size + row for gate in (0, 3, 1, 2) for row in range(size)]
+    each, last, _ = op.LSTM(
+        op.Transpose(x, perm=[1, 0, 2]),
+        op.Gather(inputs, op.Constant(value_ints=rows), axis=1),
+        op.Gather(states, op.Constant(value_ints=rows), axis=1),
+        op.Gather(biases, op.Constant(value_ints=rows + [4 * size + r for r in rows]), axis=1),
+        op.Cast(lengths, to=ir.DataType.INT32),
+        direction="bidirectional",
+        hidden_size=size,
+    )
+    return (
+        op.Reshape(op.Transpose(each, perm=[2, 0, 1, 3]), op.Constant(value_ints=[0, 0, 2 * size])),
+        op.Reshape(op.Transpose(last, perm=[1, 0, 2]), op.Constant(value_ints=[0, 2 * size])),
+    )
+
+
+def _per_sample_conv(x: Any, kernels: Any, biases: Any) -> Any:
+    """A Scan over Conv, because the count of a Conv's groups cannot follow the batch."""
+    item = [ir.val(f"item_{name}", x.dtype) for name in ("x", "kernel", "bias")]
+    size = list(kernels.shape[3:])
+    conv = ir.node("Conv", item, {"kernel_shape": size, "pads": [side // 2 for side in size] * 2})
+    conv.outputs[0].name, conv.outputs[0].dtype = "item_y", x.dtype
+    body = ir.Graph(item, conv.outputs, nodes=[conv], name="per_sample_conv")
+    axis = op.Constant(value_ints=[1])
+    scanned = op.Scan(op.Unsqueeze(x, axis), kernels, biases, body=body, num_scan_inputs=3)
+    return op.Squeeze(scanned, axis)
+
+
+TRANSLATIONS: dict[Callable[..., Any], Callable[..., Any]] = {
+    torch.ops.aten.gelu.default: _gelu,
+    LSTM_OP: _lstm,
+    PER_SAMPLE_CONV_OP: _per_sample_conv,
+}

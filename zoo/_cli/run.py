@@ -16,6 +16,7 @@ from zoo._inputs import Encoded
 from zoo._locate import locate
 from zoo._outputs import MAX_ZOOM
 from zoo._signature import Signature, select
+from zoo._text import AttentionOutput
 
 _HELP = "Run a model or a bundle. `zoo run MODEL --help` shows that model's own options."
 
@@ -26,7 +27,7 @@ def _model_argument(args: Sequence[str]) -> str | None:
     for word in words:
         if not word.startswith("-"):
             return word
-        if re.fullmatch(r"-[^-h]|--(?!(help|json)$)[^=]+", word):
+        if re.fullmatch(r"-[^-h]|--(?!(help|json|attention)$)[^=]+", word):
             next(words, None)
     return None
 
@@ -74,22 +75,25 @@ def _run(
     threads: int | None,
     zoom: int,
     json: bool,
+    attention: bool,
     **options: Any,
 ) -> None:
-    from zoo._result import check_destination
+    from zoo._result import attention_output, check_destination
 
     # Refuse a mistake now, before a download or a slow load.
     signature = select(locate(model).outline()[1], options)
     signature.check(options)
     if output is not None:
         check_destination(output)
+    if attention:
+        attention_output(signature)
     encoded = Encoded.of(signature.input, inputs)
 
     loaded = zoo.load(model, device=device, threads=threads)
     result = loaded(encoded, seed=seed, **options)
     if output is None and not (result.objects or result.classes):
         output = _unused_name(model, ".png" if result.has_pictures else ".npz")
-    _report(result, result.save(output, zoom) if output else None, json)
+    _report(result, result.save(output, zoom, attention=attention) if output else None, json)
     seeded = "" if result.seed is None else f" with --seed {result.seed}"
     click.echo(f"Ran on {loaded.device}{seeded}.", err=True)
 
@@ -103,6 +107,7 @@ def _command(about: str, signature: Signature | None) -> click.Command:
         )
         for option in (signature.options if signature else ())
     ]
+    attends = signature and any(isinstance(o, AttentionOutput) for o in signature.outputs)
     params = [
         click.Argument(["model"]),
         click.Argument(["inputs"], metavar="INPUT...", nargs=-1, required=True),
@@ -120,6 +125,9 @@ def _command(about: str, signature: Signature | None) -> click.Command:
         ),
         click.Option(
             ["--json"], is_flag=True, help="Print JSON, with any objects or classes found."
+        ),
+        click.Option(
+            ["--attention"], is_flag=True, hidden=not attends, help="Draw each word's map too."
         ),
         *own,
     ]

@@ -74,8 +74,15 @@ def _from_class_folders(root: Path) -> LabelledPictures:
     )
 
 
+def idx_pictures(root: Path, split: str = "train") -> LabelledPictures | None:
+    """None if the folder has no IDX files of this split, which is "train" or "t10k"."""
+    images, labels = (
+        max(root.glob(f"{split}-{part}-idx*"), default=None) for part in ("images", "labels")
+    )
+    return _from_idx(images, labels) if images and labels else None
+
+
 def labelled_pictures(root: Path) -> LabelledPictures:
     if not root.is_dir():
         raise ZooError(f"There is no data folder {root}.")
-    images, labels = (max(root.glob(f"train-{p}-idx*"), default=None) for p in ("images", "labels"))
-    return _from_idx(images, labels) if images and labels else _from_class_folders(root)
+    return idx_pictures(root) or _from_class_folders(root)

@@ -25,6 +25,16 @@ class Objective:
 
 
 @dataclass(frozen=True)
+class Pretraining:
+    """Steps of another objective, ahead of the run's own. `rate` scales its rate at each step."""
+
+    objective: Objective
+    steps: int
+    batch_size: int
+    rate: Callable[[int], float]
+
+
+@dataclass(frozen=True)
 class Recipe:
     """A training run's parts. Draw all randomness from torch, which each step seeds anew."""
 
@@ -35,3 +45,9 @@ class Recipe:
     batch: Callable[[Sequence[int]], Batch]
     fingerprint: str  # of the data, so that a run resumes on no other
     preview: Sequence[Any]  # the inputs of the sample pictures
+    pretraining: Pretraining | None = None
+
+    @property
+    def lead(self) -> int:
+        """How many steps come before the run's own."""
+        return self.pretraining.steps if self.pretraining else 0

@@ -29,6 +29,7 @@ def _state(path: Path, run: Request, recipe: Recipe, processes: int) -> RunState
         "start": run.start,
         "data": recipe.fingerprint,
         "processes": processes,
+        "length of pretraining": recipe.lead,
         **msgspec.to_builtins(recipe.config),
         **{key: value for key, value in settings.items() if key not in _ADJUSTABLE},
     }
@@ -41,7 +42,7 @@ def _state(path: Path, run: Request, recipe: Recipe, processes: int) -> RunState
             f"{path.parent} holds an unfinished run with another {', '.join(changed)}. "
             "Repeat its command to resume it, or choose another output folder."
         )
-    if state.step > run.training.steps:
+    if state.step > recipe.lead + run.training.steps:
         raise ZooError(f"The run in {path.parent} is at step {state.step}, past the last step.")
     log.info("Resuming at step %d", state.step)
     return state

@@ -68,17 +68,20 @@ class Trainer:
     def __init__(self, recipe: Recipe, training: Training, accelerator: Accelerator) -> None:
         self.recipe, self.training, self.accelerator = recipe, training, accelerator
         self.average = copy.deepcopy(recipe.module.to(accelerator.device)).eval()
+        self.objectives = [*recipe.objectives]
+        if recipe.pretraining:
+            self.objectives.append(recipe.pretraining.objective)
         self.modules = {"average": self.average, "module": recipe.module} | {
             f"objective{index}": objective.network
-            for index, objective in enumerate(recipe.objectives)
-            if objective.network is not recipe.module
+            for index, objective in enumerate(self.objectives)
+            if objective.network not in recipe.module.modules()
         }
-        self.networks = [accelerator.prepare(o.network.train()) for o in recipe.objectives]
+        self.networks = [accelerator.prepare(o.network.train()) for o in self.objectives]
         if training.compile:
             self.networks = [torch.compile(network) for network in self.networks]
         self.optimizers = [
             [accelerator.prepare(optimizer) for optimizer in objective.optimizers]
-            for objective in recipe.objectives
+            for objective in self.objectives
         ]
         self.every_optimizer = [optimizer for group in self.optimizers for optimizer in group]
         self.rates = [[group["lr"] for group in o.param_groups] for o in self.every_optimizer]
@@ -91,14 +94,15 @@ class Trainer:
             if scaler and state.scaler:
                 scaler.load_state_dict(state.scaler)
         origin = time.monotonic() - state.seconds
-        with progress("Training", self.training.steps, initial=state.step) as bar:
+        last = self.recipe.lead + self.training.steps
+        with progress("Training", last, initial=state.step) as bar:
             bar.disable = bar.disable or not self.accelerator.is_main_process
-            while state.step < self.training.steps:
+            while state.step < last:
                 bar.set_postfix(self.step(state.step), refresh=False)
                 bar.update()
                 state.step += 1
                 due = state.step % self.training.checkpoint_every == 0
-                if (due or state.step == self.training.steps) and self.accelerator.is_main_process:
+                if (due or state.step == last) and self.accelerator.is_main_process:
                     self.require_finite(state.step, *self.recipe.module.parameters())
                     state.seconds = time.monotonic() - origin
                     state.scaler = scaler.state_dict() if scaler else {}
@@ -109,17 +113,21 @@ class Trainer:
         training, accelerator = self.training, self.accelerator
         turn = step * accelerator.num_processes + accelerator.process_index
         torch.manual_seed(int(np.random.SeedSequence([training.seed, turn]).generate_state(1)[0]))
-        size = training.batch_size
+        own = step - self.recipe.lead
+        early = self.recipe.pretraining if own < 0 else None
+        size = (early or training).batch_size
         drawn = self.recipe.batch(batch_indices(training.seed, turn * size, size, self.recipe.size))
         batch = {name: tensor.to(accelerator.device) for name, tensor in drawn.items()}
-        batch["step"] = torch.tensor(step)
+        batch["step"] = torch.tensor(step if early else own)
+        factor = early.rate(step) if early else rate_factor(training, own)
         for optimizer, rates in zip(self.every_optimizer, self.rates, strict=True):
             for group, rate in zip(optimizer.param_groups, rates, strict=True):
-                group["lr"] = rate * rate_factor(training, step)
+                group["lr"] = rate * factor
 
         losses: dict[str, float] = {}
-        parts = zip(self.recipe.objectives, self.networks, self.optimizers, strict=True)
-        for objective, network, optimizers in parts:
+        parts = list(zip(self.objectives, self.networks, self.optimizers, strict=True))
+        count = len(self.recipe.objectives)
+        for objective, network, optimizers in parts[count:] if early else parts[:count]:
             network.zero_grad()
             terms = objective.loss(network, batch)
             self.require_finite(step + 1, *terms.values())
@@ -131,12 +139,15 @@ class Trainer:
             for optimizer in optimizers:
                 optimizer.step()
             losses |= {name: term.item() for name, term in terms.items()}
-        self.update_average(step)
+        self.update_average(max(own, -1))
         return losses
 
     @torch.no_grad()
     def update_average(self, step: int) -> None:
-        """The decay starts low, so that a short run's average forgets its random start."""
+        """The decay starts low, so that a short run's average forgets its random start.
+
+        At step -1 it is a copy.
+        """
         decay = min(self.training.ema, (1 + step) / (10 + step))
         live = self.recipe.module
         for mean, weight in zip(self.average.parameters(), live.parameters(), strict=True):

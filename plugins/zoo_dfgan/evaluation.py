@@ -1,0 +1,75 @@
+"""Scoring a model or a bundle on the test split."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from random import Random
+
+import numpy as np
+import torch
+
+from zoo.plugin import Model, TextInput, Value, ZooError, progress
+from zoo_dfgan.batches import Batches, to_floats
+from zoo_dfgan.data import open_data
+from zoo_dfgan.data.captioned import Captioned
+from zoo_dfgan.judges import Judges, judges
+from zoo_dfgan.metrics import frechet_distance, gaussian, r_precision, read_gaussian
+
+_CHUNK = 32
+
+
+@torch.no_grad()
+def _observe(
+    model: Model, own: Batches, judge: Judges, total: int, seed: int, options: Mapping[str, Value]
+) -> dict[str, np.ndarray]:
+    """What the judges see in `total` generated pictures, in the real ones, and in the captions."""
+    test, signature, random, seen = own.data, model.signature, Random(0), defaultdict(list)
+    order = random.sample(range(test.size), test.size)
+    with progress("Scoring", total, "picture") as bar:
+        for start in range(0, total, _CHUNK):
+            items = range(start, min(start + _CHUNK, total))
+            examples = test.draw([order[item % test.size] for item in items], random)
+            texts = [
+                " ".join(own.words(e.captions[item // test.size % len(e.captions)], random))
+                for item, e in zip(items, examples, strict=True)
+            ]
+            noise = signature.host_feeds(seed, items, signature.values(options))
+            made = model(texts, seed=seed, **options, **noise)["image"]
+            for source, pictures in (("made", made), ("real", [e.picture for e in examples])):
+                floats = to_floats(pictures)
+                seen[f"{source}_codes"].append(judge.damsm(floats)[1])
+                if source == "made" or not _published(test, judge):
+                    seen[f"{source}_features"].append(judge.features(floats))
+            text = judge.damsm.text(**judge.batches.captions(texts, random))
+            seen["sentences"].append(text.sentence)
+            seen["groups"].append(torch.tensor([example.group for example in examples]))
+            bar.update(len(items))
+    return {name: torch.cat(parts).numpy() for name, parts in seen.items()}
+
+
+def _published(test: Captioned, judge: Judges) -> bool:
+    """Whether the data brings its own statistics of the judge's features."""
+    return bool(test.statistics) and judge.features_name != judge.damsm_name
+
+
+def evaluate(
+    model: Model, data: str, count: int | None, seed: int, options: Mapping[str, Value]
+) -> dict[str, float]:
+    kind, side = model.signature.input, model.signature.outputs[0].shape[0]
+    assert isinstance(kind, TextInput) and isinstance(side, int)
+    test = open_data(data, kind, side, training=False, fixed=True)
+    if (total := min(count or test.size * test.passes, test.size * test.passes)) < 2:
+        raise ZooError("Scoring needs at least two pictures.")
+    judge = judges(open_data(data, kind, side, training=True, fixed=True), side)
+    seen = _observe(model, Batches(test, kind), judge, total, seed, options)
+    made = gaussian(seen["made_features"])
+    if test.statistics and _published(test, judge):
+        real = read_gaussian(test.statistics, len(made[0]))
+    else:
+        real = gaussian(seen["real_features"])
+    captions = seen["sentences"], seen["groups"]
+    return {
+        "pictures": total,
+        f"fid_{judge.features_name}": frechet_distance(made, real),
+        f"r_precision_{judge.damsm_name}": r_precision(seen["made_codes"], *captions),
+        "r_precision_of_real_pictures": r_precision(seen["real_codes"], *captions),
+    }

@@ -1,0 +1,76 @@
+"""The networks that score a model. They depend on the data alone, so all models meet the same."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+
+from zoo.plugin import progress
+from zoo_dfgan.batches import Batches
+from zoo_dfgan.config import DFGANConfig, DFGANTraining
+from zoo_dfgan.damsm import DAMSM, load_released_text, pretraining, released_image_encoder
+from zoo_dfgan.data.captioned import Captioned
+from zoo_dfgan.image_encoders import SMALL_UP_TO, SmallEncoder, at_299, inception_trunk
+from zoo_dfgan.signature import caption_input
+from zoo_dfgan.text import TextEncoder
+
+_STEPS, _EPOCHS, _SIZE = 1500, 50, 64
+_IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+
+
+@dataclass(frozen=True)
+class Judges:
+    """The names end the scores' own."""
+
+    damsm: DAMSM
+    batches: Batches  # in its vocabulary
+    damsm_name: str
+    features: Callable[[Tensor], Tensor]
+    features_name: str
+
+
+def _inception_features() -> Callable[[Tensor], Tensor]:
+    """With the authors' input map, which their published figures and statistics have."""
+    trunk = inception_trunk(pretrained=True)
+    mean, spread = torch.tensor(_IMAGENET)[:, :, None, None]
+    return lambda pictures: trunk(at_299((pictures + 1) / 2) * spread * 2 + mean * 2 - 1)
+
+
+def _train(damsm: DAMSM, batches: Batches) -> None:
+    size, count = batches.data.size, DFGANTraining.damsm_batch_size
+    objective = pretraining(damsm, DFGANTraining.damsm_rate)
+    (optimizer,), steps = objective.optimizers, min(_STEPS, _EPOCHS * -(-size // count))
+    schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0.05, steps)
+    with progress("Training the judge", steps) as bar:
+        for _ in range(steps):
+            batch = batches(torch.randperm(size)[:count].tolist())
+            (loss,) = objective.loss(damsm, batch).values()
+            loss.backward()
+            optimizer.step()
+            optimizer.zero_grad()
+            schedule.step()
+            bar.update()
+
+
+def judges(training: Captioned, side: int) -> Judges:
+    """The data's released encoders; or else small ones, trained now on its training split."""
+    small = side <= SMALL_UP_TO
+    inception = None if small else _inception_features()
+    released = None if small else training.encoders
+    config = DFGANConfig(training.vocabulary, training.ascii_only)
+    config = config if released else replace(config, embedding_size=_SIZE, text_size=_SIZE)
+    batches = Batches(training, caption_input(config))
+    with torch.random.fork_rng([]):
+        torch.manual_seed(1)
+        text = TextEncoder(config)
+        if released:
+            load_released_text(text, released)
+            damsm = DAMSM(text, released_image_encoder(released, config.text_size))
+        else:
+            damsm = DAMSM(text, SmallEncoder(config.text_size))
+            _train(damsm, batches)
+    name = "released_damsm" if released else "small_damsm"
+    if inception:
+        return Judges(damsm.eval(), batches, name, inception, "inception_v3_tv_in1k")
+    return Judges(damsm.eval(), batches, name, lambda pictures: damsm(pictures)[1], name)

@@ -1,0 +1,39 @@
+"""The paper's models and schedules, and the small recipe that plugzoo's own model comes from."""
+
+from dataclasses import replace
+
+from zoo.plugin import Preset
+from zoo_dfgan.config import PADDING, DFGANConfig, DFGANTraining
+from zoo_dfgan.garments import COLOURS
+
+# So that an untrained model can be called. Training takes the data's vocabulary.
+_WORDS = "a an the this is has with and on in of small large bird wings belly beak background"
+_PAPER_MODEL = DFGANConfig((PADDING, *_WORDS.split(), *COLOURS))
+
+_PAPER = DFGANTraining(batch_size=32, learning_rate=1e-4, ema=0, checkpoint_every=2000)
+_BIRDS, _COCO = 8855, 82_783  # training pictures
+
+
+def _epochs(pictures: int, gan: int, damsm: int) -> DFGANTraining:
+    return replace(_PAPER, steps=gan * (pictures // 32), damsm_steps=damsm * (pictures // 48))
+
+
+PRESETS = {
+    "dfgan-cub": Preset(_PAPER_MODEL, _epochs(_BIRDS, 700, 200)),
+    "dfgan-coco": Preset(_PAPER_MODEL, _epochs(_COCO, 219, 100)),
+    "dfgan-fashion-mnist": Preset(
+        replace(
+            _PAPER_MODEL, embedding_size=64, text_size=64, image_size=32, width=16, truncation=1.0
+        ),
+        DFGANTraining(
+            steps=10_000,
+            learning_rate=4e-4,
+            discriminator_rate=8e-4,
+            cooldown=0.3,
+            ema=0.998,
+            store="fp16",
+            damsm_steps=3000,
+            checkpoint_every=1000,
+        ),
+    ),
+}

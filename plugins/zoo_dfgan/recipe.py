@@ -1,0 +1,180 @@
+"""How a DF-GAN trains: the encoders first, then the discriminator and the generator in turn."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from random import Random
+
+import torch
+from torch import Tensor, nn
+
+from zoo.plugin import Batch, Objective, Pretraining, Recipe, ZooError, fill, log
+from zoo_dfgan.batches import Batches
+from zoo_dfgan.config import DFGANConfig, DFGANTraining
+from zoo_dfgan.damsm import DAMSM, load_released_text, pretraining, released_image_encoder
+from zoo_dfgan.data import open_data
+from zoo_dfgan.data.captioned import Captioned
+from zoo_dfgan.discriminator import Discriminator, discriminator_losses
+from zoo_dfgan.dynamic import DynamicConv
+from zoo_dfgan.generator import DFGAN
+from zoo_dfgan.image_encoders import SMALL_UP_TO, InceptionEncoder, SmallEncoder
+from zoo_dfgan.importing import read_discriminator
+from zoo_dfgan.matching import damsm_terms, fake_contrast, real_contrast
+from zoo_dfgan.signature import caption_input
+from zoo_dfgan.text import Text, TextEncoder
+from zoo_dfgan.widening import widen
+
+_PREVIEWS = 16
+
+
+def _starting_point(
+    config: DFGANConfig, training: DFGANTraining, data: Captioned, start: DFGAN | None
+) -> DFGAN:
+    if start is None:
+        return DFGAN(replace(config, vocabulary=data.vocabulary, ascii_only=data.ascii_only))
+    if new := sorted(set(data.vocabulary) - set(config.vocabulary)):
+        shown = ", ".join(new[:10])
+        log.warning("The model keeps its vocabulary, so %d words are left out: %s", len(new), shown)
+    if training.widen and config.is_plain and start.config.is_plain:
+        config = replace(
+            config, word_attention=DFGANConfig.word_attention, kernels=DFGANConfig.kernels
+        )
+    return widen(start, config)
+
+
+def _encoders(
+    module: DFGAN, training: DFGANTraining, data: Captioned, fresh: bool
+) -> tuple[DAMSM, bool]:
+    """The pair, and whether it needs pre-training. A trained text encoder stays as it is."""
+    config, size = module.config, module.config.text_size
+    small = config.image_size <= SMALL_UP_TO
+    kind = training.image_encoder.replace("auto", "small" if small else "inception")
+    folder = Path(training.encoders).expanduser() if training.encoders else None
+    if folder := folder or (data.encoders if kind == "inception" else None):
+        text = module.text if fresh else TextEncoder(config)
+        load_released_text(text, folder)
+        if all(map(torch.equal, text.parameters(), module.text.parameters())):
+            return DAMSM(module.text, released_image_encoder(folder, size)), False
+        if training.encoders:
+            raise ZooError(f"The text encoder in {folder} is not this model's.")
+    if not fresh and not (training.damsm_loss or training.real_loss or training.fake_loss):
+        return DAMSM(module.text, SmallEncoder(size)), False  # which nothing calls
+    module.text.requires_grad_(fresh)
+    return DAMSM(module.text, (SmallEncoder if kind == "small" else InceptionEncoder)(size)), True
+
+
+@contextmanager
+def _frozen(*networks: nn.Module) -> Iterator[None]:
+    """Gradients pass through them, and none is computed for their weights."""
+    weights = [w for network in networks for w in network.parameters() if w.requires_grad]
+    for weight in weights:
+        weight.requires_grad_(False)
+    try:
+        yield
+    finally:
+        for weight in weights:
+            weight.requires_grad_(True)
+
+
+class _Contest:
+    """The two players' losses. Both see the same generated pictures, since the noise is shared."""
+
+    def __init__(
+        self, module: DFGAN, critic: Discriminator, damsm: DAMSM, training: DFGANTraining
+    ) -> None:
+        self.module, self.critic, self.damsm, self.training = module, critic, damsm, training
+
+    @torch.no_grad()
+    def read(self, batch: Batch) -> Text:
+        return self.damsm.eval().text(batch["tokens"], batch["lengths"])
+
+    def anneal(self, step: int) -> None:
+        left = max(0, 1 - step / self.training.routing_steps)
+        for layer in self.module.modules():
+            if isinstance(layer, DynamicConv):
+                layer.temperature.fill_(1 + left * (self.training.routing_heat - 1))
+
+    def discriminator_loss(self, network: nn.Module, batch: Batch) -> dict[str, Tensor]:
+        self.anneal(int(batch["step"]))
+        text = self.read(batch)
+        with torch.no_grad():
+            fake = self.module.generator(batch["noise"], text)[0]
+        return discriminator_losses(network, batch["pictures"], fake, text.sentence)
+
+    def generator_loss(self, network: nn.Module, batch: Batch) -> dict[str, Tensor]:
+        text, weights = self.read(batch), self.training
+        fake = network(batch["noise"], text)[0]
+        with _frozen(self.critic, self.damsm):
+            terms = {"adversarial": -self.critic(fake, text.sentence)[0].mean()}
+            if not (weights.damsm_loss or weights.real_loss or weights.fake_loss):
+                return terms
+            regions, code = self.damsm(fake)
+            count = len(batch["pictures"])
+            if weights.damsm_loss:
+                turns = zip(*(t.split(count) for t in (regions, code, *text)), strict=True)
+                sums = [damsm_terms(r, c, Text(*t), batch["groups"]).sum() for r, c, *t in turns]
+                terms["damsm"] = weights.damsm_loss * torch.stack(sums).mean()
+            if weights.real_loss:
+                real = self.damsm(batch["pictures"])[1]
+                terms["real_contrast"] = weights.real_loss * real_contrast(real, code[:count])
+            if weights.fake_loss:
+                terms["fake_contrast"] = weights.fake_loss * fake_contrast(code)
+        return terms
+
+
+def _adam(network: nn.Module, rate: float) -> list[torch.optim.Optimizer]:
+    return [torch.optim.Adam(network.parameters(), rate, betas=(0.0, 0.9), fused=True)]
+
+
+def recipe(config: DFGANConfig, training: DFGANTraining, data: str, start: DFGAN | None) -> Recipe:
+    if training.batch_size < 2 or training.compile or training.muon_rate:
+        raise ZooError(
+            "A DF-GAN needs a batch_size of at least 2, and takes neither compile nor muon_rate."
+        )
+    fresh = start is None
+    pictures = open_data(
+        data, caption_input(config), config.image_size, training=True, fixed=not fresh
+    )
+    module = _starting_point(config, training, pictures, start)
+    config, critic = module.config, Discriminator(module.config)
+    if training.discriminator:
+        path = Path(training.discriminator).expanduser()
+        fill(critic, read_discriminator(path), path)
+    damsm, untrained = _encoders(module, training, pictures, fresh)
+    contest, batches = (
+        _Contest(module, critic, damsm, training),
+        Batches(pictures, caption_input(config)),
+    )
+    each = 2 if training.fake_loss else 1
+
+    def batch(indices: Sequence[int]) -> Batch:
+        noise = torch.randn(len(indices), config.noise_size).repeat(each, 1)
+        return batches(indices, each) | {"noise": noise}
+
+    def damsm_rate(step: int) -> float:
+        return max(0.1, 0.98 ** (step * training.damsm_batch_size // pictures.size))
+
+    random = Random(0)
+    shown = pictures.draw(range(0, pictures.size, -(-pictures.size // _PREVIEWS)), random)
+    generator = module.generator
+    return Recipe(
+        config=config,
+        module=module,
+        objectives=[
+            Objective(
+                critic, contest.discriminator_loss, _adam(critic, training.discriminator_rate)
+            ),
+            Objective(generator, contest.generator_loss, _adam(generator, training.learning_rate)),
+        ],
+        size=pictures.size,
+        batch=batch,
+        fingerprint=pictures.fingerprint,
+        preview=[" ".join(batches.words(example.captions[0], random)) for example in shown],
+        pretraining=Pretraining(
+            pretraining(damsm, training.damsm_rate),
+            min(training.damsm_steps, training.steps) if untrained else 0,
+            training.damsm_batch_size,
+            damsm_rate,
+        ),
+    )

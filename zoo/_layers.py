@@ -1,0 +1,71 @@
+"""Layers whose eager form does not export. While exporting, each is one operator to translate."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
+
+
+def _grouped_conv(x: Tensor, kernels: Tensor, biases: Tensor) -> Tensor:
+    count, _, height, width = x.shape
+    folded = x.reshape(1, -1, height, width)
+    padding = kernels.shape[3] // 2, kernels.shape[4] // 2
+    y = F.conv2d(folded, kernels.flatten(0, 1), biases.flatten(), padding=padding, groups=count)
+    return y.reshape(count, -1, height, width)
+
+
+def _lstm(
+    x: Tensor, lengths: Tensor, inputs: Tensor, states: Tensor, biases: Tensor
+) -> tuple[Tensor, Tensor]:
+    """Weights are stacked by direction, and each row of `biases` holds both of a direction's."""
+    layer = BidirectionalLSTM(x.shape[2], states.shape[2], "meta")
+    weights = [w for way in (0, 1) for w in (inputs[way], states[way], *biases[way].chunk(2))]
+    layer.load_state_dict(dict(zip(layer.state_dict(), weights, strict=True)), assign=True)
+    return layer.packed(x, lengths)
+
+
+def _conv_shape(x: Tensor, kernels: Tensor, biases: Tensor) -> Tensor:
+    return x.new_empty(x.shape[0], kernels.shape[1], *x.shape[2:])
+
+
+def _lstm_shapes(
+    x: Tensor, lengths: Tensor, inputs: Tensor, states: Tensor, biases: Tensor
+) -> tuple[Tensor, Tensor]:
+    width = 2 * states.shape[2]
+    return x.new_empty(*x.shape[:2], width), x.new_empty(x.shape[0], width)
+
+
+torch.library.custom_op("zoo::lstm", _lstm, mutates_args=()).register_fake(_lstm_shapes)
+torch.library.custom_op("zoo::conv", _grouped_conv, mutates_args=()).register_fake(_conv_shape)
+LSTM_OP = torch.ops.zoo.lstm.default
+PER_SAMPLE_CONV_OP = torch.ops.zoo.conv.default
+
+
+def per_sample_conv(x: Tensor, kernels: Tensor, biases: Tensor) -> Tensor:
+    """[N, C, H, W] to [N, O, H, W], with odd `kernels` [N, O, C, k, k] and `biases` [N, O]."""
+    convolve = PER_SAMPLE_CONV_OP if torch.compiler.is_exporting() else _grouped_conv
+    return convolve(x, kernels, biases)
+
+
+class BidirectionalLSTM(nn.Module):
+    """One layer that never reads padding. Its weights have `nn.LSTM`'s names, under `lstm`."""
+
+    def __init__(self, inputs: int, size: int, device: str | None = None) -> None:
+        super().__init__()
+        self.lstm = nn.LSTM(inputs, size, batch_first=True, bidirectional=True, device=device)
+
+    def packed(self, x: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+        sequences = pack_padded_sequence(x, lengths.cpu(), batch_first=True, enforce_sorted=False)
+        each, (last, _) = self.lstm(sequences)
+        padded, _ = pad_packed_sequence(each, batch_first=True, total_length=x.shape[1])
+        return padded, last.transpose(0, 1).flatten(1)
+
+    def forward(self, x: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+        """From [N, T, inputs]: the states [N, T, 2 size], zero at padding, and the last ones."""
+        if not torch.compiler.is_exporting():
+            return self.packed(x, lengths)
+        inputs, states, *biases = (
+            torch.stack([getattr(self.lstm, f"{name}_l0{way}") for way in ("", "_reverse")])
+            for name in ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
+        )
+        return LSTM_OP(x, lengths, inputs, states, torch.cat(biases, dim=1))

@@ -1,0 +1,125 @@
+"""The kinds for text: a caption as words of a vocabulary, and each word's attention map."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, Annotated, Any
+
+from msgspec import Meta
+
+from zoo._errors import ZooError
+from zoo._inputs import BATCH, Input, TensorSpec
+from zoo._outputs import Item, Output
+from zoo._progress import log
+
+if TYPE_CHECKING:
+    import numpy as np
+
+WORDS = "words"  # the axis of a caption's positions
+
+
+def _some(texts: Sequence[str], count: int) -> str:
+    shown = ", ".join(repr(text[:60]) for text in texts[:count])
+    return shown + (f" and {len(texts) - count} more" if len(texts) > count else "")
+
+
+class TextInput(Input, frozen=True, tag="text"):
+    """A caption, as indices into `vocabulary` padded with 0, and their count in `lengths`.
+
+    Entry 0 of the vocabulary is no word. `ascii_only` suits one that was built by deleting
+    all other letters.
+    """
+
+    lengths: str
+    vocabulary: Annotated[tuple[str, ...], Meta(min_length=2)]
+    max_words: Annotated[int, Meta(ge=1)]
+    ascii_only: bool = False
+
+    def tensors(self) -> dict[str, TensorSpec]:
+        return {
+            self.name: TensorSpec("int64", (BATCH, WORDS), (0, len(self.vocabulary) - 1)),
+            self.lengths: TensorSpec("int64", (BATCH,), (1, self.max_words)),
+        }
+
+    def explain(self) -> str:
+        known = self.vocabulary[1:]
+        shown = ", ".join(known[:80]) + (", ..." if len(known) > 80 else "")
+        return f"a caption of up to {self.max_words} of these {len(known):,} words: {shown}"
+
+    def split(self, caption: str) -> list[str]:
+        """The lower-case runs of letters and digits, known or not."""
+        runs = re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", caption).lower())
+        if self.ascii_only:
+            runs = [run.encode("ascii", "ignore").decode() or run for run in runs]
+        return runs
+
+    def itemise(self, values: Any) -> list[Any]:
+        single = isinstance(values, str | bytes) or not isinstance(values, Iterable)
+        return [values] if single else list(values)
+
+    def encode(self, values: Any) -> dict[str, np.ndarray]:
+        index = {word: number for number, word in enumerate(self.vocabulary) if number}
+        rows, cut = [], []
+        strange: dict[str, None] = {}
+        for caption in self.itemise(values):
+            if not isinstance(caption, str):
+                raise ZooError(f"A caption is text, not {caption!r:.60}.")
+            words = self.split(caption)
+            if not (row := [index[word] for word in words if word in index]):
+                raise ZooError(
+                    f"The model knows no word of {caption[:60]!r}. Give {self.explain()}."
+                )
+            strange |= dict.fromkeys(word for word in words if word not in index)
+            if len(row) > self.max_words:
+                cut.append(caption)
+            rows.append(row[: self.max_words])
+        if strange:
+            log.warning("Left out unknown words: %s.", _some(list(strange), 20))
+        if cut:
+            log.warning("Truncated to the first %d words: %s.", self.max_words, _some(cut, 3))
+        return self.padded(rows)
+
+    def padded(self, rows: Sequence[Sequence[int]]) -> dict[str, np.ndarray]:
+        import numpy as np
+
+        lengths = np.array([len(row) for row in rows], np.int64)
+        tokens = np.zeros((len(rows), lengths.max(initial=0)), np.int64)
+        for line, row in zip(tokens, rows, strict=True):
+            line[: len(row)] = row
+        return {self.name: tokens, self.lengths: lengths}
+
+    def words(self, item: Item) -> list[str]:
+        return [self.vocabulary[token] for token in item[self.name][: item[self.lengths]]]
+
+    def example(
+        self, random: np.random.RandomState, size: Callable[[str], int]
+    ) -> dict[str, np.ndarray]:
+        """Lengths are mixed, and what lies past them is not 0: neither may matter."""
+        count, width = size(BATCH), size(WORDS)
+        return {
+            self.name: random.randint(1, len(self.vocabulary), (count, width), "int64"),
+            self.lengths: random.randint(1, min(width, self.max_words) + 1, count, "int64"),
+        }
+
+
+class AttentionOutput(Output, frozen=True, tag="attention"):
+    """Each word's share of each region, [words, h, w], of the picture output `over`."""
+
+    over: str
+
+    def titled_panels(self, item: Item, words: Sequence[str]) -> list[np.ndarray]:
+        """The picture, each word's map in grey from 0 to 1, and blanks for the padding."""
+        import numpy as np
+        from PIL import Image
+
+        from zoo._sheet import titled
+
+        picture = item[self.over]
+        panels = [titled(picture, "")]
+        for word, shares in zip(words, item[self.name], strict=False):
+            grey = Image.fromarray((255 * shares).round().astype(np.uint8))
+            large = grey.resize(picture.shape[1::-1], Image.Resampling.NEAREST)
+            panels.append(titled(np.asarray(large)[..., None], word))
+        return panels + [np.full_like(panels[0], 255)] * (len(item[self.name]) - len(words))
