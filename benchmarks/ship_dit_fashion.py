@@ -9,7 +9,7 @@ import zoo
 import zoo_dit
 from fashion_judge import read_split, trained_judge
 from fashion_quality import Scorer, balanced, data_option, judge_option
-from shipping import hardware_option, ship
+from shipping import FASHION_CREDIT, hardware_option, ship
 
 NOTES = """\
 The scores are of 1,000 samples, 100 of each class, with seed 0 and the default options. Those \
@@ -17,8 +17,7 @@ that start with test_set are of 1,000 real test pictures. The judge is a separat
 The Frechet distance is to the training set, on the judge's 128 features. The other distances are \
 Euclidean, on pixels from 0 to 1.
 
-Trained on {hardware}, on Fashion-MNIST: copyright 2017 Zalando SE, published by Zalando Research \
-under the MIT licence."""
+Trained on {hardware}, on {credit}"""
 
 
 @click.command(help=__doc__)
@@ -42,7 +41,7 @@ def main(run: Path, hardware: str, data: Path, cache: Path) -> None:
         score,
         ("accuracy", "frechet_distance"),
         description="A small DiT: Fashion-MNIST garments at 28 px",
-        notes=NOTES.format(hardware=hardware),
+        notes=NOTES.format(hardware=hardware, credit=FASHION_CREDIT),
     )
 
 

@@ -14,6 +14,10 @@ from zoo._folder import WEIGHTS, Blueprint
 from zoo._registry import Entry, entry_text
 from zoo._weights import write_folder
 
+FASHION_CREDIT = (
+    "Fashion-MNIST: copyright 2017 Zalando SE, published by Zalando Research under the MIT licence."
+)
+
 hardware_option = click.option("--hardware", required=True, help="What it was trained on.")
 
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 import shutil
 from pathlib import Path
 
@@ -39,3 +40,8 @@ def test_the_slot_attention_commands(cli):
     assert Path(drawn.strip()).is_file()
     assert len(json.loads(found)[0]["objects"]) == 3
     assert "fg_ari" in scores
+
+
+def test_the_dfgan_commands(cli):
+    for line in block("docs/dfgan.md", "sh").splitlines():
+        assert Path(cli(*shlex.split(line)[1:]).stdout.strip()).is_file()

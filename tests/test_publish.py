@@ -34,12 +34,18 @@ def restate(folder, **changes):
     config.write_text(json.dumps(json.loads(config.read_text()) | changes))
 
 
-@pytest.mark.parametrize(
-    "name", ["dit-fashion", "slot-attention-tetrominoes", "slot-attention-tetrominoes-set", None]
-)
+BUNDLED = {
+    "dit-fashion": [1, 7],
+    "dfgan-fashion": ["a red bag", "a white coat on blue"],
+    "slot-attention-tetrominoes": samples((35, 35, 3)),
+    "slot-attention-tetrominoes-set": samples((35, 35, 3)),
+}
+
+
+@pytest.mark.parametrize("name", [*BUNDLED, None])
 def test_there_and_back(hub, cli, name, tiny_bundle, tmp_path, monkeypatch):
     source = zoo.pull(name) if name else tiny_bundle
-    inputs = samples((35, 35, 3)) if "slot" in str(name) else [1, 7]
+    inputs = BUNDLED.get(name, [1, 7])
     expected = zoo.load(source, device="cpu")(inputs, seed=3)
     reference, entry = cli("publish", source, REPO, "--license", "MIT").stdout.split("\n", 1)
     assert reference == f"hf:{REPO}@{hub.repos[REPO][0]}"

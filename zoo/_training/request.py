@@ -30,6 +30,16 @@ class Request:
     command: str
 
 
+def without_folders(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Training settings as a model's origin records them: of a path, only its last name."""
+    return {
+        key: os.path.basename(os.path.normpath(value))
+        if isinstance(value, str) and value
+        else value
+        for key, value in settings.items()
+    }
+
+
 def _command(model: str, data: str, settings: Mapping[str, Any]) -> str:
     """The run as a command line for its card, without the user's own paths."""
     name, data = (
@@ -68,11 +78,12 @@ def request(model: ModelName, data: str, settings: Mapping[str, Any]) -> Request
         if key not in known:
             raise unknown("setting", key, known, f"Choose from: {', '.join(known)}.")
     config = _schema.updated(blueprint.config, {k: v for k, v in settings.items() if k not in own})
+    chosen = {key: value for key, value in settings.items() if key in own}
     return Request(
         blueprint.with_config(config),
-        _schema.updated(training, {k: v for k, v in settings.items() if k in own}),
+        _schema.updated(training, chosen),
         data,
         parent,
         f"sha256:{sha256(parent / WEIGHTS)}" if parent else name,
-        _command(name, data, settings),
+        _command(name, data, {**settings, **without_folders(chosen)}),
     )

@@ -14,7 +14,7 @@ from zoo._progress import log
 from zoo._torch_model import TorchModel
 from zoo._training.checkpoint import CHECKPOINT, FORMAT_VERSION, RunState, read_state
 from zoo._training.recipe import Recipe
-from zoo._training.request import Request
+from zoo._training.request import Request, without_folders
 from zoo._training.trainer import Trainer, accelerated
 from zoo._weights import write_folder
 
@@ -81,7 +81,7 @@ def train(run: Request, output: Path) -> None:
             origin = blueprint.record.origin | {
                 "command": run.command,
                 "start": run.start,
-                "training": msgspec.to_builtins(run.training),
+                "training": without_folders(msgspec.to_builtins(run.training)),
                 "seconds": round(state.seconds),
             }
             dtype = torch.float16 if run.training.store == "fp16" else torch.float32
