@@ -70,7 +70,7 @@ def test_dynamic_convolution():
     for sample in x:
         hidden = (layer.squeeze.weight @ sample.mean(dim=(1, 2))).relu()
         routes.append((2 * (layer.route.weight @ hidden + layer.route.bias)).softmax(0))
-        each = zip(routes[-1], layer.weight.chunk(8), layer.bias.chunk(8), strict=True)
+        each = zip(routes[-1], layer.weight.chunk(8, dim=1), layer.bias, strict=True)
         expected.append(sum(p * F.conv2d(sample, w, b, padding=1) for p, w, b in each))
     assert (routes[0] - routes[1]).abs().max() > 0.05
     assert_close(layer(x), torch.stack(expected))

@@ -54,9 +54,12 @@ class DFGANTraining(Training):
     """`learning_rate` is the generator's. The defaults of its own settings are the paper's."""
 
     discriminator_rate: _Rate = 4e-4
+    momentum: Annotated[float, Meta(ge=0, lt=1)] = 0.0  # of both players' optimisers
     damsm_loss: _Weight = 0.1
     real_loss: _Weight = 0.1  # contrast of real with generated pictures
     fake_loss: _Weight = 0.0  # contrast of pictures generated from two captions
+    redraw_loss: _Weight = 0.0  # of real pictures redrawn from inferred noise
+    calm_start: bool = False  # a fresh generator starts nearly deaf to its noise
     routing_heat: Annotated[float, Meta(ge=1, le=1000)] = 1.0  # the routers' first temperature
     routing_steps: Annotated[int, Meta(ge=1)] = 1  # over which it falls to 1
 

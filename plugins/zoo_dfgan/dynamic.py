@@ -9,12 +9,12 @@ from zoo.plugin import per_sample_conv
 
 
 class DynamicConv(nn.Module):
-    """3x3. `weight` and `bias` are those of K ordinary convolutions, one after another."""
+    """3x3. `weight` is [outputs, K inputs, 3, 3], the K kernels side by side."""
 
     def __init__(self, inputs: int, outputs: int, kernels: int) -> None:
         super().__init__()
-        self.weight = nn.Parameter(torch.empty(kernels * outputs, inputs, 3, 3))
-        self.bias = nn.Parameter(torch.zeros(kernels * outputs))
+        self.weight = nn.Parameter(torch.empty(outputs, kernels * inputs, 3, 3))
+        self.bias = nn.Parameter(torch.zeros(kernels, outputs))
         bound = math.sqrt(kernels / (9 * inputs))  # so that an even mix starts as nn.Conv2d does
         nn.init.uniform_(self.weight, -bound, bound)
         hidden = max(inputs // 4, 4)
@@ -25,10 +25,10 @@ class DynamicConv(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         logits = self.route(self.squeeze(x.mean(dim=(2, 3))).relu())
         shares = (logits / self.temperature).softmax(dim=1)
-        kernels, biases = (
-            shares @ w.reshape(shares.shape[1], -1) for w in (self.weight, self.bias)
+        mixed = shares @ self.weight.reshape(len(self.weight), len(self.bias), -1)
+        return per_sample_conv(
+            x, mixed.transpose(0, 1).unflatten(2, (-1, 3, 3)), shares @ self.bias
         )
-        return per_sample_conv(x, kernels.unflatten(1, (-1, *self.weight.shape[1:])), biases)
 
 
 def convolution(inputs: int, outputs: int, kernels: int) -> nn.Module:

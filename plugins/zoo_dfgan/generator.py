@@ -8,7 +8,7 @@ from torch.nn import functional as F
 
 from zoo_dfgan.config import DFGANConfig
 from zoo_dfgan.dynamic import convolution
-from zoo_dfgan.fusion import SLOPE, Fusion
+from zoo_dfgan.fusion import SLOPE, Fusion, Steering
 from zoo_dfgan.text import Text, TextEncoder
 
 
@@ -43,6 +43,16 @@ class Generator(nn.Module):
             for index, pair in enumerate(pairwise(widths))
         )
         self.to_rgb = convolution(widths[-1], 3, config.kernels)
+
+    @torch.no_grad()
+    def calm(self) -> None:
+        """Fresh weights hear little but noise. Let them start from the place and the sentence."""
+        self.fc.weight.mul_(0.1)
+        self.fc.bias.normal_()
+        for layer in self.modules():
+            if isinstance(layer, Steering):
+                layer.linear1.weight[:, : self.fc.in_features].mul_(0.1)
+                layer.linear1.weight[:, self.fc.in_features :].mul_(2)
 
     def forward(self, noise: Tensor, text: Text) -> tuple[Tensor, ...]:
         """Pictures in [-1, 1]; then, if it attends, the mean of the last such block's two maps."""

@@ -8,8 +8,9 @@ from random import Random
 
 import torch
 from torch import Tensor, nn
+from torch.optim import Optimizer
 
-from zoo.plugin import Batch, Objective, Pretraining, Recipe, ZooError, fill, log
+from zoo.plugin import Batch, Objective, Pretraining, Recipe, ZooError, fill, log, optimizers
 from zoo_dfgan.batches import Batches
 from zoo_dfgan.config import DFGANConfig, DFGANTraining
 from zoo_dfgan.damsm import DAMSM, load_released_text, pretraining, released_image_encoder
@@ -21,6 +22,7 @@ from zoo_dfgan.generator import DFGAN
 from zoo_dfgan.image_encoders import SMALL_UP_TO, InceptionEncoder, SmallEncoder
 from zoo_dfgan.importing import read_discriminator
 from zoo_dfgan.matching import damsm_terms, fake_contrast, real_contrast
+from zoo_dfgan.redrawing import Redrawer
 from zoo_dfgan.signature import caption_input
 from zoo_dfgan.text import Text, TextEncoder
 from zoo_dfgan.widening import widen
@@ -32,7 +34,10 @@ def _starting_point(
     config: DFGANConfig, training: DFGANTraining, data: Captioned, start: DFGAN | None
 ) -> DFGAN:
     if start is None:
-        return DFGAN(replace(config, vocabulary=data.vocabulary, ascii_only=data.ascii_only))
+        module = DFGAN(replace(config, vocabulary=data.vocabulary, ascii_only=data.ascii_only))
+        if training.calm_start:
+            module.generator.calm()
+        return module
     if new := sorted(set(data.vocabulary) - set(config.vocabulary)):
         shown = ", ".join(new[:10])
         log.warning("The model keeps its vocabulary, so %d words are left out: %s", len(new), shown)
@@ -84,6 +89,9 @@ class _Contest:
         self, module: DFGAN, critic: Discriminator, damsm: DAMSM, training: DFGANTraining
     ) -> None:
         self.module, self.critic, self.damsm, self.training = module, critic, damsm, training
+        self.painter: nn.Module = module.generator
+        if training.redraw_loss:
+            self.painter = Redrawer(module.generator, module.config)
 
     @torch.no_grad()
     def read(self, batch: Batch) -> Text:
@@ -99,18 +107,22 @@ class _Contest:
         self.anneal(int(batch["step"]))
         text = self.read(batch)
         with torch.no_grad():
-            fake = self.module.generator(batch["noise"], text)[0]
+            fake = self.painter(batch["noise"], text)[0]
         return discriminator_losses(network, batch["pictures"], fake, text.sentence)
 
     def generator_loss(self, network: nn.Module, batch: Batch) -> dict[str, Tensor]:
         text, weights = self.read(batch), self.training
-        fake = network(batch["noise"], text)[0]
+        count, terms = len(batch["pictures"]), {}
+        if weights.redraw_loss:
+            fake, error = network(batch["noise"], text, batch["pictures"][: count // 2])
+            terms["redraw"] = weights.redraw_loss * error
+        else:
+            fake = network(batch["noise"], text)[0]
         with _frozen(self.critic, self.damsm):
-            terms = {"adversarial": -self.critic(fake, text.sentence)[0].mean()}
+            terms["adversarial"] = -self.critic(fake, text.sentence)[0].mean()
             if not (weights.damsm_loss or weights.real_loss or weights.fake_loss):
                 return terms
             regions, code = self.damsm(fake)
-            count = len(batch["pictures"])
             if weights.damsm_loss:
                 turns = zip(*(t.split(count) for t in (regions, code, *text)), strict=True)
                 sums = [damsm_terms(r, c, Text(*t), batch["groups"]).sum() for r, c, *t in turns]
@@ -123,15 +135,21 @@ class _Contest:
         return terms
 
 
-def _adam(network: nn.Module, rate: float) -> list[torch.optim.Optimizer]:
-    return [torch.optim.Adam(network.parameters(), rate, betas=(0.0, 0.9), fused=True)]
+def _optimizers(network: nn.Module, training: DFGANTraining, rate: float) -> list[Optimizer]:
+    """`muon_rate` is the generator's, and the discriminator's is in the same proportion."""
+    muon_rate, momentum = training.muon_rate * rate / training.learning_rate, training.momentum
+    hidden = {
+        name
+        for name, weight in network.named_parameters()
+        if weight.requires_grad and min(len(weight), weight[0].numel()) >= 16 and "fc." not in name
+    }
+    own = replace(training, learning_rate=rate, muon_rate=muon_rate)
+    return optimizers(network, own, hidden.__contains__, (momentum, 0.9), momentum)
 
 
 def recipe(config: DFGANConfig, training: DFGANTraining, data: str, start: DFGAN | None) -> Recipe:
-    if training.batch_size < 2 or training.compile or training.muon_rate:
-        raise ZooError(
-            "A DF-GAN needs a batch_size of at least 2, and takes neither compile nor muon_rate."
-        )
+    if training.batch_size < 2 or training.compile:
+        raise ZooError("A DF-GAN needs a batch_size of at least 2, and cannot be compiled.")
     fresh = start is None
     pictures = open_data(
         data, caption_input(config), config.image_size, training=True, fixed=not fresh
@@ -157,15 +175,21 @@ def recipe(config: DFGANConfig, training: DFGANTraining, data: str, start: DFGAN
 
     random = Random(0)
     shown = pictures.draw(range(0, pictures.size, -(-pictures.size // _PREVIEWS)), random)
-    generator = module.generator
+    painter = contest.painter
     return Recipe(
         config=config,
         module=module,
         objectives=[
             Objective(
-                critic, contest.discriminator_loss, _adam(critic, training.discriminator_rate)
+                critic,
+                contest.discriminator_loss,
+                _optimizers(critic, training, training.discriminator_rate),
             ),
-            Objective(generator, contest.generator_loss, _adam(generator, training.learning_rate)),
+            Objective(
+                painter,
+                contest.generator_loss,
+                _optimizers(painter, training, training.learning_rate),
+            ),
         ],
         size=pictures.size,
         batch=batch,

@@ -24,8 +24,8 @@ def widen(parent: DFGAN, config: DFGANConfig) -> DFGAN:
             layer.route.weight.zero_()
             layer.route.bias.zero_()
             weights |= layer.state_dict(prefix=f"{name}.")
-            weights[f"{name}.weight"] = (kernel + offsets - offsets.mean(dim=0)).flatten(0, 1)
-            weights[f"{name}.bias"] = bias.repeat(config.kernels)
+            weights[f"{name}.weight"] = torch.hstack([*(kernel + offsets - offsets.mean(dim=0))])
+            weights[f"{name}.bias"] = bias.repeat(config.kernels, 1)
     for key, fresh in module.state_dict().items():
         if key.endswith(("context.weight", "project.weight")):
             weights.setdefault(key, torch.zeros_like(fresh) if ".context." in key else fresh)

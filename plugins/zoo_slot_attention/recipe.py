@@ -78,7 +78,7 @@ def recipe(
         return {"set": hungarian_cross_entropy(logits, batch["targets"], coordinates)}
 
     # The positions' maps and a decoder's last layer have a side of four.
-    hidden = {name for name, w in module.named_parameters() if min(w.shape) > 4}
+    hidden = {name for name, w in module.named_parameters() if w.ndim == 2 and min(w.shape) > 4}
     loss = reconstruction_loss if discovery else set_loss
     return Recipe(
         config=config,
