@@ -10,6 +10,7 @@ import zoo_dit
 from fashion_judge import read_split, trained_judge
 from fashion_quality import Scorer, balanced, data_option, judge_option
 from shipping import FASHION_CREDIT, hardware_option, ship
+from zoo_dit.presets import PRESETS
 
 NOTES = """\
 The scores are of 1,000 samples, 100 of each class, with seed 0 and the default options. Those \
@@ -40,6 +41,7 @@ def main(run: Path, hardware: str, data: Path, cache: Path) -> None:
         "dit-fashion",
         score,
         ("accuracy", "frechet_distance"),
+        PRESETS["dit-fashion-mnist"].config,  # it has the current defaults of the options
         description="A small DiT: Fashion-MNIST garments at 28 px",
         notes=NOTES.format(hardware=hardware, credit=FASHION_CREDIT),
     )

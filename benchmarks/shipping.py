@@ -8,7 +8,6 @@ from types import ModuleType
 import click
 from safetensors.torch import load_file
 
-from zoo._discovery import find_preset
 from zoo._files import describe_files
 from zoo._folder import WEIGHTS, Blueprint
 from zoo._registry import Entry, entry_text
@@ -27,13 +26,13 @@ def ship(
     name: str,
     score: Callable[[Path], dict[str, float]],
     listed: tuple[str, ...],
+    config: object = None,
     **about: str,
 ) -> None:
     """Write the model with its scores, and print its entry for registry.toml."""
     folder = Path(package.__file__).parent / "pretrained" / name
     blueprint, weights = Blueprint.read(run), load_file(run / WEIGHTS)
-    # The preset has the current defaults of the options.
-    blueprint = blueprint.with_config(find_preset(blueprint.record.origin["start"])[1].config)
+    blueprint = blueprint.with_config(config or blueprint.config)
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
     write_folder(folder, blueprint.record, weights)

@@ -169,6 +169,7 @@ def test_coloured_fashion_keeps_a_tenth_out_of_training():
     [
         {"word_attention": [], "kernels": 1, "damsm_loss": 0, "real_loss": 0},
         {"word_attention": [1], "real_loss": 0, "fake_loss": 0.2, "routing_heat": 30},
+        {"width": 4, "redraw_loss": 30, "calm_start": True, "muon_rate": 1e-3, "momentum": 0.7},
     ],
 )
 def test_rows_of_the_ablation(data, row):

@@ -14,6 +14,7 @@ import zoo
 from helpers import TINY, TINY_VAE, tiny_dit
 from zoo._pictures import read_picture
 from zoo._training.trainer import Trainer
+from zoo.plugin import Training, optimizers
 
 SETTINGS = TINY | {"batch_size": 8, "warmup": 2, "checkpoint_every": 4, "sampler_steps": 4}
 SETTINGS |= {"precision": "fp32", "store": "fp32", "labels": ["dark", "light"]}
@@ -157,3 +158,16 @@ def test_pictures_read_as_their_clean_equivalents(tmp_path):
     Path("cut.png").write_bytes(Path("deep.png").read_bytes()[:60])
     with pytest.raises(zoo.ZooError, match=r"cut\.png"):
         read_picture(Path("cut.png"))
+
+
+def test_muon_takes_a_kernel_as_a_matrix():
+    conv, linear = torch.nn.Conv2d(3, 4, 2, bias=True), torch.nn.Linear(12, 4)
+    linear.weight.data = conv.weight.data.flatten(1).clone()
+    before, gradient = conv.weight.detach().clone(), torch.randn(4, 12)
+    for layer in (conv, linear):
+        _, muon = optimizers(layer, Training(muon_rate=0.1), lambda name: True)
+        layer.weight.grad = gradient.view_as(layer.weight).clone()
+        muon.step()
+    assert conv.weight.shape == conv.weight.grad.shape == before.shape
+    assert torch.equal(conv.weight.flatten(1), linear.weight)
+    assert not torch.equal(conv.weight, before)

@@ -40,7 +40,9 @@ PRESETS["dit-fashion-mnist"] = Preset(
         input_size=28,
         in_channels=1,
         vae=None,
-        guidance=2.5,
+        sampler_steps=10,
+        spacing="quadratic",
+        guidance=1.5,
     ),
     DiTTraining(
         steps=16_000,
