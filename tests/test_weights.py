@@ -46,7 +46,7 @@ def test_truncated_weights(folder):
     [
         ({"format_version": 2}, "Upgrade plugzoo"),
         ({"format_version": None}, "not a plugzoo file"),
-        ({"architecture": "unet"}, "Unknown architecture 'unet'"),
+        ({"architecture": "unet", "plugin": None}, "Unknown architecture 'unet'"),
         ({"config": {"depth": 1}}, "missing"),
         ({"metrics": []}, "metrics"),
     ],
