@@ -10,7 +10,7 @@ import onnx
 import pytest
 
 import zoo
-from helpers import assert_close, levels_apart, plain_session, python, tiny_dit
+from helpers import assert_close, levels_apart, plain_session, python, tiny_dit, tiny_slots
 from zoo._files import sha256
 
 POINTS = np.random.RandomState(0).standard_normal((4, 9, 5))
@@ -188,3 +188,12 @@ zoo.load(sys.argv[1])("bag", steps=2).save("bag.png")
 print({"torch", "onnx", "huggingface_hub"} & set(sys.modules), os.environ["ORT_DISABLE_TELEMETRY"])
 """
     assert python(code, tiny_bundle).split() == ["set()", "1"]
+
+
+def test_a_tiny_constant_is_not_taken_for_zero():
+    """With sharp attention, a slot wins nothing, and only 1e-8 keeps its mean from 0 / 0."""
+    model = tiny_slots(slots=12)
+    model.module.slot_attention.project_q.weight.data *= 300
+    graph = onnx.load(zoo.export(model, "bundle") / "stage-perceive.onnx").graph
+    scalars = [onnx.numpy_helper.to_array(t) for t in graph.initializer if not t.dims]
+    assert np.float32(1e-8) in scalars

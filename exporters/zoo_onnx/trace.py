@@ -15,6 +15,7 @@ from onnx_ir.passes.common import ClearMetadataAndDocStringPass
 from torch import Tensor
 
 from zoo.plugin import STEP, Program, Wiring, ZooError, summary
+from zoo_onnx.simplify import simplify
 from zoo_onnx.translations import TRANSLATIONS
 
 OPSET = 18  # later ones have operators that ONNX Runtime's CUDA provider leaves to the CPU
@@ -100,12 +101,17 @@ def _trace(stage: Wiring, module: torch.nn.Module, wires: dict[str, _Wire]) -> i
         with _quiet(), torch.no_grad():
             exported = torch.export.export(module, arguments, dynamic_shapes=shapes)
             converted = torch.onnx.export(
-                exported, opset_version=OPSET, custom_translation_table=TRANSLATIONS, verbose=False
+                exported,
+                opset_version=OPSET,
+                custom_translation_table=TRANSLATIONS,
+                optimize=False,
+                verbose=False,
             )
+            assert converted is not None
+            model = converted.model
+            simplify(model)
     except Exception as error:
         raise _refusal(stage, error) from error
-    assert converted is not None
-    model = converted.model
     if len(model.graph.outputs) != len(stage.outputs):
         raise ZooError(f"Export failed: stage {stage.name!r} must return {list(stage.outputs)}.")
     wires.update(zip(stage.outputs, _output_wires(exported), strict=True))

@@ -1,0 +1,33 @@
+"""DF-GAN on the CPU: the bundle beside PyTorch, and commands on few and many captions."""
+
+import tempfile
+from pathlib import Path
+
+import zoo
+from timing import ZOO, measure, medians
+
+CAPTION = "a red bird on a white background"
+MODELS = {"dfgan-fashion": (1, 256), "dfgan-cub": (1, 8)}  # the preset's weights are random
+
+
+def main(work: Path) -> None:
+    for name, counts in MODELS.items():
+        model = (zoo.load if zoo.list_models(name) else zoo.build)(name, device="cpu")
+        forms = {"bundle": zoo.load(zoo.export(model, work / name), device="cpu"), "PyTorch": model}
+        known = " ".join(w for w in CAPTION.split() if w in model.signature.input.vocabulary)
+        for count in counts:
+            print(f"{name}, {count} pictures")
+            captions = [known] * count
+            medians({title: lambda m=form, x=captions: m(x) for title, form in forms.items()}, 5)
+
+    name = next(iter(MODELS))
+    for count in (1, 1000):
+        print(f"zoo run, {count} captions")
+        call = [*[CAPTION] * count, "--device", "cpu", "-o", work / "out.png"]
+        forms = {"bundle": [work / name, *call], "PyTorch": [name, *call]}
+        medians({form: lambda a=args: measure(ZOO, "run", *a) for form, args in forms.items()}, 3)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        main(Path(folder))
