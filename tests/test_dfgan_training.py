@@ -84,7 +84,7 @@ def test_tables_give_what_text_files_give(data, suffix, table):
     ("name", "content", "message"),
     [
         ("csv", b"file_name,text\na.png,a red, small bird", "line 2 has more cells"),
-        ("csv", b'file_name,text\na.png,"a bird\nc.png,wings', "Close its quote"),
+        ("csv", b'file_name,text\na.png,"a bird\nc.png,wings', "line 2: .* Check its quotes"),
         ("csv", b"file_name,text\n\na.png,", "line 3 has an empty caption"),
         ("csv", b"file_name,text\n../a.png,bird", "line 2 names '../a.png'"),
         ("csv", b"file_name,text,caption\n", "It has text and caption"),

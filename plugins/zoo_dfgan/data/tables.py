@@ -38,33 +38,32 @@ def _column(names: Iterable[str], wanted: tuple[str, ...], where: str) -> str:
     return found[0]
 
 
-def _csv_rows(path: Path) -> Iterator[Row]:
-    text = read_text(path)
-    first = next((line for line in text.splitlines() if line.strip(",;\t ")), "")
-    lines = csv.reader(
-        io.StringIO(text), delimiter=max(",;\t", key=first.count), skipinitialspace=True
-    )
-    filled = (cells for cells in lines if "".join(cells).strip())
+def _csv_records(path: Path) -> Iterator[tuple[str, list[str]]]:
+    """Each row that is not empty, with the line where it starts."""
+    text, line = read_text(path), 1
+    first = next((row for row in text.splitlines() if row.strip(",;\t ")), "")
+    delimiter = max(",;\t", key=first.count)
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
     try:
-        header = next(filled, [])
-        file, caption = (
-            header.index(_column(header, wanted, f"The header of {path}"))
-            for wanted in (_FILE_COLUMNS, _TEXT_COLUMNS)
-        )
-        for cells in filled:
-            where = f"{path}, line {lines.line_num}"
-            if "".join(cells[len(header) :]).strip():
-                raise ZooError(
-                    f"{where} has more cells than the header. Put its caption in quotes."
-                )
-            cells += [""] * len(header)
-            if lines.dialect.delimiter in cells[caption].partition("\n")[2] and text.count('"') % 2:
-                raise ZooError(
-                    f"{where} ends a caption that runs over other rows. Close its quote."
-                )
-            yield Row(where, cells[file], [cells[caption]])
+        for cells in reader:
+            if "".join(cells).strip():
+                yield f"{path}, line {line}", cells
+            line = reader.line_num + 1
     except csv.Error as error:
-        raise ZooError(f"{path}, line {lines.line_num}: {error}.") from error
+        raise ZooError(f"{path}, line {line}: {error}. Check its quotes.") from error
+
+
+def _csv_rows(path: Path) -> Iterator[Row]:
+    records = _csv_records(path)
+    where, header = next(records, (str(path), []))
+    file, caption = (
+        header.index(_column(header, n, where)) for n in (_FILE_COLUMNS, _TEXT_COLUMNS)
+    )
+    for where, cells in records:
+        if "".join(cells[len(header) :]).strip():
+            raise ZooError(f"{where} has more cells than the header. Put its caption in quotes.")
+        cells += [""] * len(header)
+        yield Row(where, cells[file], [cells[caption]])
 
 
 def _jsonl_row(line: str, where: str) -> Row:
