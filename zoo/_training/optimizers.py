@@ -38,7 +38,7 @@ class _KernelMuon(Muon):
 
     def step(self, closure: Any = None) -> Any:
         with _as_matrices(self.param_groups[0]["params"]):
-            return super().step(closure)
+            return super().step(closure)  # type: ignore[no-untyped-call]
 
 
 def optimizers(
