@@ -9,6 +9,7 @@ import torch
 
 import zoo
 from zoo.testing import randomise
+from zoo_dfgan.dynamic import DynamicConv
 
 TINY = {"depth": 1, "hidden_size": 16, "num_heads": 2, "input_size": 8}
 TINY_VAE = {"widths": [8, 16], "layers": 1, "groups": 4}
@@ -67,7 +68,9 @@ TINY_GAN = {"image_size": 32, "width": 2, "embedding_size": 8, "text_size": 8, "
 
 def tiny_gan(**settings):
     model = zoo.build("dfgan-cub", device="cpu", **TINY_GAN | settings)
-    randomise(model.module)
+    for layer in randomise(model.module).modules():
+        if isinstance(layer, DynamicConv):  # or mixing its kernels fades the signal
+            layer.weight.data *= len(layer.bias)
     return model
 
 

@@ -193,7 +193,7 @@ def test_the_graph_refuses_bad_tokens_and_lengths(bundle):
 
 
 def test_the_cards_program_draws_the_same_noise(bundle):
-    program = re.findall(r"```python\n(.*?)```", (bundle / "README.md").read_text(), re.S)[-1]
+    program = re.findall(r"```python\n(.*?)```", (bundle / "README.md").read_text(), re.S)[0]
     python(f"{program}\nnp.save({str(Path('noise.npy').absolute())!r}, feeds['noise'])", cwd=bundle)
     signature = zoo.load(bundle).signature
     expected = signature.host_feeds(0, range(2), signature.values({}))["noise"]

@@ -47,16 +47,16 @@ def is_edited(folder: Path) -> bool:
 
 
 def _use(about: About, bundle: bool, name: str) -> list[str]:
-    needs = "plugzoo, with or without torch" if bundle else "plugzoo"
-    if not bundle:
-        package = f", from the package {text(about.plugin)}" if about.plugin else ""
-        needs += f" and its {text(about.architecture)} plugin{package}"
-    export = "" if bundle else f"\nzoo export {name} -o bundle"
+    run, call = f"zoo run {name} INPUT...", f'zoo.load("{name}")(inputs)'
+    if bundle:  # its one Python program is the exporter's, which runs as it stands
+        needs = f"With plugzoo, and with or without torch: `{call}` in Python, or"
+        return ["## Use", needs, code(run, "sh")]
+    package = f", from the package {text(about.plugin)}" if about.plugin else ""
     return [
         "## Use",
-        f"It needs {needs}.",
-        code(f"zoo run {name} INPUT...{export}", "sh"),
-        code(f'import zoo\n\nresult = zoo.load("{name}")(inputs)', "python"),
+        f"It needs plugzoo and its {text(about.architecture)} plugin{package}.",
+        code(f"{run}\nzoo export {name} -o bundle", "sh"),
+        code(f"import zoo\n\nresult = {call}", "python"),
     ]
 
 
