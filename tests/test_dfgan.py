@@ -149,6 +149,7 @@ def test_captions_as_people_type_them(folder, cli, caplog):
         assert np.array_equal(model(typed, seed=0)["image"], expected)
     assert caplog.messages == ["Left out unknown words: 'emu'."]
     assert "'emu'" in cli("run", folder, "a red emu").stderr
+    assert "Quote them" in cli("run", folder, *SHORT.split()).stderr
     assert "Truncated to the first 18 words" in cli("run", folder, "red " * 19).stderr
     for caption in ("", "...", "emu", "<end>"):
         assert "knows no word" in cli("run", folder, SHORT, caption, fails=True).stderr

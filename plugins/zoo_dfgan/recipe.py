@@ -40,7 +40,7 @@ def _starting_point(
         return module
     if new := sorted(set(data.vocabulary) - set(config.vocabulary)):
         shown = ", ".join(new[:10])
-        log.warning("The model keeps its vocabulary, so %d words are left out: %s", len(new), shown)
+        log.warning("The model keeps its vocabulary. Words left out (%d): %s", len(new), shown)
     if training.widen and config.is_plain and start.config.is_plain:
         config = replace(
             config, word_attention=DFGANConfig.word_attention, kernels=DFGANConfig.kernels

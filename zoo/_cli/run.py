@@ -15,8 +15,9 @@ from zoo._errors import expected_failures
 from zoo._inputs import Encoded
 from zoo._locate import locate
 from zoo._outputs import MAX_ZOOM
+from zoo._progress import log
 from zoo._signature import Signature, select
-from zoo._text import AttentionOutput
+from zoo._text import AttentionOutput, TextInput
 
 _HELP = "Run a model or a bundle. `zoo run MODEL --help` shows that model's own options."
 
@@ -87,6 +88,9 @@ def _run(
         check_destination(output)
     if attention:
         attention_output(signature)
+    spaced = any(" " in text for text in inputs)
+    if isinstance(signature.input, TextInput) and len(inputs) > 1 and not spaced:
+        log.warning("Each word is taken as a caption of its own. Quote them to make one.")
     encoded = Encoded.of(signature.input, inputs)
 
     loaded = zoo.load(model, device=device, threads=threads)
