@@ -13,7 +13,7 @@ import zoo
 from fashion_judge import read_split, trained_judge
 from fashion_quality import Scorer, balanced, data_option, judge_option
 from zoo_dfgan.data.fashion import paint
-from zoo_dfgan.garments import COLOURS, GARMENTS, HELD_OUT, WORDINGS, caption
+from zoo_dfgan.garments import COLOURS, GARMENTS, UNSEEN_PAIRS, WORDINGS, caption
 
 NAMES, PALETTE = list(COLOURS), np.array(list(COLOURS.values()), float)
 _STRONGEST = 5  # pixels that tell a garment's colour
@@ -46,8 +46,8 @@ class ColouredScorer:
     def __init__(self, data: Path, cache: Path, count: int) -> None:
         self.grey = Scorer(trained_judge(data, cache), read_split(data, "train")[0])
         self.test, self.labels = balanced(*read_split(data, "t10k"), count)
-        own = [[pair for pair in HELD_OUT if HELD_OUT[pair] == label] for label in range(10)]
-        self.pairs = [own[label][i % len(own[label])] for i, label in enumerate(self.labels)]
+        own = [UNSEEN_PAIRS[label] for label in self.labels]
+        self.pairs = [pairs[i % len(pairs)] for i, pairs in enumerate(own)]
 
     def _score(self, pictures: np.ndarray | list[np.ndarray]) -> dict[str, float]:
         both = list(zip(pictures, self.pairs, strict=True))

@@ -3,8 +3,7 @@
 import tempfile
 from pathlib import Path
 
-import zoo
-from timing import ZOO, measure, medians
+from timing import both_forms, medians, time_run
 
 CAPTION = "a red bird on a white background"
 MODELS = {"dfgan-fashion": (1, 256), "dfgan-cub": (1, 8)}  # the preset's weights are random
@@ -12,8 +11,8 @@ MODELS = {"dfgan-fashion": (1, 256), "dfgan-cub": (1, 8)}  # the preset's weight
 
 def main(work: Path) -> None:
     for name, counts in MODELS.items():
-        model = (zoo.load if zoo.list_models(name) else zoo.build)(name, device="cpu")
-        forms = {"bundle": zoo.load(zoo.export(model, work / name), device="cpu"), "PyTorch": model}
+        forms = both_forms(name, work / name)
+        model = forms["PyTorch"]
         known = " ".join(w for w in CAPTION.split() if w in model.signature.input.vocabulary)
         for count in counts:
             print(f"{name}, {count} pictures")
@@ -23,9 +22,7 @@ def main(work: Path) -> None:
     name = next(iter(MODELS))
     for count in (1, 1000):
         print(f"zoo run, {count} captions")
-        call = [*[CAPTION] * count, "--device", "cpu", "-o", work / "out.png"]
-        forms = {"bundle": [work / name, *call], "PyTorch": [name, *call]}
-        medians({form: lambda a=args: measure(ZOO, "run", *a) for form, args in forms.items()}, 3)
+        time_run(name, work / name, [CAPTION] * count)
 
 
 if __name__ == "__main__":

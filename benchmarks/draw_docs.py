@@ -3,7 +3,7 @@
 from PIL import Image
 
 import zoo
-from zoo_dfgan.garments import GARMENTS, HELD_OUT, caption
+from zoo_dfgan.garments import GARMENTS, UNSEEN_PAIRS, caption
 from zoo_slot_attention.data import samples
 
 ROWS, ZOOM = 4, 3
@@ -22,6 +22,7 @@ if __name__ == "__main__":
     scenes = samples((35, 35, 3))
     Image.fromarray(scenes[0]).save("examples/tetrominoes.png")
     zoo.load("slot-attention-tetrominoes")(scenes).save("docs/slot-attention.png", ZOOM)
-    unseen = [[pair for pair in HELD_OUT if HELD_OUT[pair] == label] for label in range(10)]
-    captions = [caption(GARMENTS[i], *unseen[i][row]) for row in range(ROWS) for i in range(10)]
+    captions = [
+        caption(GARMENTS[i], *UNSEEN_PAIRS[i][row]) for row in range(ROWS) for i in range(10)
+    ]
     columns("dfgan-fashion", captions, "docs/dfgan-fashion.png")

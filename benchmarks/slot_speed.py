@@ -7,8 +7,7 @@ from random import Random
 import numpy as np
 from PIL import Image
 
-import zoo
-from timing import ZOO, measure, medians
+from timing import both_forms, medians, time_run
 from zoo_slot_attention.tetrominoes import scene
 
 MODELS = {
@@ -33,8 +32,8 @@ def write_pictures(work: Path) -> dict[str, Path]:
 
 def main(work: Path) -> None:
     for name, counts in MODELS.items():
-        model = (zoo.load if zoo.list_models(name) else zoo.build)(name, device="cpu")
-        forms = {"bundle": zoo.load(zoo.export(model, work / name), device="cpu"), "PyTorch": model}
+        forms = both_forms(name, work / name)
+        model = forms["PyTorch"]
         for count in counts:
             print(f"{name}, {count} pictures")
             shape = (count, *model.signature.tensors()["pixels"].shape[1:])
@@ -44,9 +43,7 @@ def main(work: Path) -> None:
     name = next(iter(MODELS))
     for title, path in write_pictures(work).items():
         print(f"zoo run, {title}")
-        call = [path, "--device", "cpu", "-o", work / "out.png"]
-        forms = {"bundle": [work / name, *call], "PyTorch": [name, *call]}
-        medians({form: lambda a=args: measure(ZOO, "run", *a) for form, args in forms.items()}, 3)
+        time_run(name, work / name, [path])
 
 
 if __name__ == "__main__":

@@ -8,6 +8,8 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+import zoo
+
 ZOO = str(Path(sys.executable).with_name("zoo"))
 
 
@@ -34,3 +36,18 @@ def medians(jobs: dict[str, Callable[[], object]], rounds: int) -> None:
             times[name].append(time.perf_counter() - start)
     for name, seconds in times.items():
         print(f"  {name:<28}{statistics.median(seconds[1:]) * 1000:8.0f} ms", flush=True)
+
+
+def both_forms(name: str, bundle: Path) -> dict[str, zoo.Model]:
+    """A model, or a preset with random weights, and its bundle."""
+    model = (zoo.load if zoo.list_models(name) else zoo.build)(name, device="cpu")
+    return {"bundle": zoo.load(zoo.export(model, bundle), device="cpu"), "PyTorch": model}
+
+
+def time_run(name: str, bundle: Path, inputs: list[object]) -> None:
+    """`zoo run` in new processes, on a model and on its bundle."""
+    call = [*inputs, "--device", "cpu", "-o", bundle.with_name("out.png")]
+    forms = {"bundle": bundle, "PyTorch": name}
+    medians(
+        {form: lambda m=model: measure(ZOO, "run", m, *call) for form, model in forms.items()}, 3
+    )

@@ -11,7 +11,7 @@ from zoo._discovery import plugins
 from zoo._errors import ZooError, expected_failures
 from zoo._folder import WEIGHTS, About, Record, read_record
 from zoo._locate import ModelName, locate
-from zoo._manifest import Manifest, is_bundle, read_manifest, verified_manifest
+from zoo._manifest import Manifest, is_bundle, read_about, verified_manifest
 from zoo._pulling import hub_slot, registry_slot
 from zoo._registry import Listing, listings
 from zoo._sources import HUB
@@ -43,7 +43,7 @@ def _known() -> Iterator[dict[str, Any]]:
         if stored.name.startswith(HUB):
             about: About
             try:
-                about = (read_manifest if is_bundle(stored.folder) else read_record)(stored.folder)
+                about = read_about(stored.folder)
             except (ZooError, OSError):
                 about = About(architecture="?", description="Damaged: see `zoo verify`")
             yield _hub_row(stored.name, about)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import operator
 import os
 import re
@@ -222,12 +221,11 @@ class Noise(Struct, frozen=True, omit_defaults=True):
     def draw(self, stream: np.random.RandomState, options: Mapping[str, Any]) -> np.ndarray:
         import numpy as np
 
-        shape = self.item_shape(options)
-        count, values = math.prod(shape), np.empty(0)
-        while len(values) < count:
-            more = stream.standard_normal(count - len(values))
-            values = np.append(values, more[abs(more) <= self.bound] if self.bound else more)
-        return values.reshape(shape) * (options[self.scale] if self.scale else 1)
+        values = stream.standard_normal(self.item_shape(options))
+        while self.bound and (outside := abs(values) > self.bound).any():
+            more = stream.standard_normal(outside.sum())
+            values = np.append(values[~outside], more).reshape(values.shape)
+        return values * options[self.scale] if self.scale else values
 
     def item_shape(self, options: Mapping[str, Any]) -> tuple[int, ...]:
         return TensorSpec("float32", self.shape).sized(options.__getitem__)

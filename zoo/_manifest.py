@@ -8,7 +8,7 @@ from msgspec import Struct
 from zoo import _schema
 from zoo._errors import ZooError
 from zoo._files import FileInfo, FileName, fault
-from zoo._folder import CARD, About
+from zoo._folder import CARD, About, Record, read_record
 from zoo._options import Value
 from zoo._signature import Signature
 from zoo._wiring import Wiring, check_wiring
@@ -82,3 +82,8 @@ def verified_manifest(folder: Path) -> Manifest:
     if problem := fault(folder, manifest.payload):
         raise ZooError(f"The bundle {folder} is damaged: {problem}. Copy or export it again.")
     return manifest
+
+
+def read_about(folder: Path) -> Manifest | Record:
+    """A bundle's manifest, or a model folder's record."""
+    return read_manifest(folder) if is_bundle(folder) else read_record(folder)

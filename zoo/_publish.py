@@ -13,10 +13,10 @@ from zoo._api import load
 from zoo._discovery import plugins, presets
 from zoo._errors import ZooError, expected_failures, summary
 from zoo._files import FileInfo, describe_file
-from zoo._folder import CARD, CONFIG, WEIGHTS, Record, read_record
+from zoo._folder import CARD, CONFIG, WEIGHTS, Record
 from zoo._inputs import Label
 from zoo._locate import ModelName, locate
-from zoo._manifest import MANIFEST, Manifest, is_bundle, read_manifest
+from zoo._manifest import MANIFEST, Manifest, read_about
 from zoo._model import Model
 from zoo._progress import log
 from zoo._pulling import NotAModel, peek_at_hub
@@ -112,8 +112,8 @@ def _stage(
     folder: Path, repo: str, license: str | None, sample: Any, scratch: Path
 ) -> tuple[Files, str]:
     """What to send, and its licence. Files that differ from the folder's go to `scratch`."""
-    bundle = is_bundle(folder)
-    about = read_manifest(folder) if bundle else read_record(folder)
+    about = read_about(folder)
+    bundle = isinstance(about, Manifest)
     licence = _licence(about, license)
     about = msgspec.structs.replace(about, license=licence)
     model = load(folder)  # so nothing is sent that does not load
@@ -161,8 +161,7 @@ def _respect(remote: "Repository", files: Files, licence: str) -> Files:
 
 
 def _entry(repo: str, commit: str, files: Files) -> str:
-    marker = MANIFEST if MANIFEST in files else CONFIG
-    about = (read_manifest if marker == MANIFEST else read_record)(files[marker].parent)
+    about = read_about((files.get(MANIFEST) or files[CONFIG]).parent)
     listed = {name: describe_file(path) for name, path in files.items() if name != _card.SAMPLE}
     entry = Entry(**about.about(), source=HUB + repo, revision=commit, files=listed)
     name = repo.partition("/")[2]

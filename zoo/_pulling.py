@@ -11,12 +11,9 @@ import msgspec
 
 from zoo._discovery import find_architecture
 from zoo._errors import ZooError
-from zoo._files import (
-    FileInfo,
-    home,
-)
-from zoo._folder import CARD, CONFIG, WEIGHTS, Blueprint, is_non_commercial, read_record
-from zoo._manifest import MANIFEST, read_manifest
+from zoo._files import FileInfo, home
+from zoo._folder import CARD, CONFIG, WEIGHTS, Blueprint, is_non_commercial
+from zoo._manifest import MANIFEST, read_about, read_manifest
 from zoo._progress import log
 from zoo._registry import Entry, Listing
 from zoo._sources import HUB, fetch
@@ -60,7 +57,7 @@ def _fill_from_entry(entry: Entry, folder: Path) -> str:
         shutil.rmtree(verified)
     else:
         _copy(root, entry.files, folder)
-        (read_manifest if MANIFEST in entry.files else read_record)(folder)
+        read_about(folder)
     return source
 
 

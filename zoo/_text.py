@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any
 
 from msgspec import Meta
@@ -25,7 +26,7 @@ def _some(texts: Sequence[str], count: int) -> str:
     return shown + (f" and {len(texts) - count} more" if len(texts) > count else "")
 
 
-class TextInput(Input, frozen=True, tag="text"):
+class TextInput(Input, frozen=True, tag="text", dict=True):
     """A caption, as indices into `vocabulary` padded with 0, and their count in `lengths`.
 
     Entry 0 of the vocabulary is no word. `ascii_only` suits one that was built by deleting
@@ -36,6 +37,10 @@ class TextInput(Input, frozen=True, tag="text"):
     vocabulary: Annotated[tuple[str, ...], Meta(min_length=2)]
     max_words: Annotated[int, Meta(ge=1)]
     ascii_only: bool = False
+
+    @cached_property
+    def indices(self) -> dict[str, int]:
+        return {word: number for number, word in enumerate(self.vocabulary) if number}
 
     def tensors(self) -> dict[str, TensorSpec]:
         return {
@@ -60,8 +65,7 @@ class TextInput(Input, frozen=True, tag="text"):
         return [values] if single else list(values)
 
     def encode(self, values: Any) -> dict[str, np.ndarray]:
-        index = {word: number for number, word in enumerate(self.vocabulary) if number}
-        rows, cut = [], []
+        index, rows, cut = self.indices, [], []
         strange: dict[str, None] = {}
         for caption in self.itemise(values):
             if not isinstance(caption, str):

@@ -18,18 +18,17 @@ def to_floats(pictures: Sequence[np.ndarray] | np.ndarray) -> Tensor:
 class Batches:
     def __init__(self, data: Captioned, kind: TextInput) -> None:
         self.data, self.kind = data, kind
-        self.index = {word: number for number, word in enumerate(kind.vocabulary) if number}
 
     def words(self, caption: str, random: Random) -> list[str]:
         """The known ones. Of too many, a random choice in their order."""
-        words = [word for word in self.kind.split(caption) if word in self.index]
+        words = [word for word in self.kind.split(caption) if word in self.kind.indices]
         if not words:
             raise ZooError(f"The model knows no word of the data's caption {caption!r:.60}.")
         kept = random.sample(range(len(words)), min(len(words), self.kind.max_words))
         return [words[position] for position in sorted(kept)]
 
     def captions(self, captions: Sequence[str], random: Random) -> dict[str, Tensor]:
-        rows = [[self.index[word] for word in self.words(text, random)] for text in captions]
+        rows = [[self.kind.indices[word] for word in self.words(text, random)] for text in captions]
         return {name: torch.tensor(array) for name, array in self.kind.padded(rows).items()}
 
     def __call__(self, indices: Sequence[int], each: int = 1) -> dict[str, Tensor]:

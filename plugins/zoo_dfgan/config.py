@@ -71,3 +71,7 @@ class DFGANTraining(Training):
     discriminator: str = ""  # a released checkpoint to take it from
 
     widen: bool = True  # give a plain parent the paper's word attention and kernels
+
+    @property
+    def needs_image_encoder(self) -> bool:
+        return bool(self.damsm_loss or self.real_loss or self.fake_loss)

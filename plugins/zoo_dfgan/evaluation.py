@@ -10,7 +10,6 @@ import torch
 from zoo.plugin import Model, TextInput, Value, ZooError, progress
 from zoo_dfgan.batches import Batches, to_floats
 from zoo_dfgan.data import open_data
-from zoo_dfgan.data.captioned import Captioned
 from zoo_dfgan.judges import Judges, judges
 from zoo_dfgan.metrics import frechet_distance, gaussian, r_precision, read_gaussian
 
@@ -37,18 +36,13 @@ def _observe(
             for source, pictures in (("made", made), ("real", [e.picture for e in examples])):
                 floats = to_floats(pictures)
                 seen[f"{source}_codes"].append(judge.damsm(floats)[1])
-                if source == "made" or not _published(test, judge):
-                    seen[f"{source}_features"].append(judge.features(floats))
+                if judge.inception and (source == "made" or not test.statistics):
+                    seen[f"{source}_features"].append(judge.inception(floats))
             text = judge.damsm.text(**judge.batches.captions(texts, random))
             seen["sentences"].append(text.sentence)
             seen["groups"].append(torch.tensor([example.group for example in examples]))
             bar.update(len(items))
     return {name: torch.cat(parts).numpy() for name, parts in seen.items()}
-
-
-def _published(test: Captioned, judge: Judges) -> bool:
-    """Whether the data brings its own statistics of the judge's features."""
-    return bool(test.statistics) and judge.features_name != judge.damsm_name
 
 
 def evaluate(
@@ -61,11 +55,12 @@ def evaluate(
         raise ZooError("Scoring needs at least two pictures.")
     judge = judges(open_data(data, kind, side, training=True, fixed=True), side)
     seen = _observe(model, Batches(test, kind), judge, total, seed, options)
-    made = gaussian(seen["made_features"])
-    if test.statistics and _published(test, judge):
+    measure = "features" if judge.inception else "codes"
+    made = gaussian(seen[f"made_{measure}"])
+    if judge.inception and test.statistics:
         real = read_gaussian(test.statistics, len(made[0]))
     else:
-        real = gaussian(seen["real_features"])
+        real = gaussian(seen[f"real_{measure}"])
     captions = seen["sentences"], seen["groups"]
     return {
         "pictures": total,

@@ -27,6 +27,7 @@ COLOURS = {
 
 # For each colour and ground, one garment: a tenth of the combinations.
 HELD_OUT = {pair: index % len(GARMENTS) for index, pair in enumerate(permutations(COLOURS, 2))}
+UNSEEN_PAIRS = [[p for p in HELD_OUT if HELD_OUT[p] == label] for label in range(len(GARMENTS))]
 
 WORDINGS = (
     "a {colour} {garment} on a {ground} background",

@@ -21,13 +21,16 @@ _IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 @dataclass(frozen=True)
 class Judges:
-    """The names end the scores' own."""
+    """FID takes the features of `inception`; where there is none, the codes of `damsm`."""
 
     damsm: DAMSM
     batches: Batches  # in its vocabulary
-    damsm_name: str
-    features: Callable[[Tensor], Tensor]
-    features_name: str
+    damsm_name: str  # the names end the scores' own
+    inception: Callable[[Tensor], Tensor] | None
+
+    @property
+    def features_name(self) -> str:
+        return "inception_v3_tv_in1k" if self.inception else self.damsm_name
 
 
 def _inception_features() -> Callable[[Tensor], Tensor]:
@@ -71,6 +74,4 @@ def judges(training: Captioned, side: int) -> Judges:
             damsm = DAMSM(text, SmallEncoder(config.text_size))
             _train(damsm, batches)
     name = "released_damsm" if released else "small_damsm"
-    if inception:
-        return Judges(damsm.eval(), batches, name, inception, "inception_v3_tv_in1k")
-    return Judges(damsm.eval(), batches, name, lambda pictures: damsm(pictures)[1], name)
+    return Judges(damsm.eval(), batches, name, inception)

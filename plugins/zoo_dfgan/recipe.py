@@ -63,7 +63,7 @@ def _encoders(
             return DAMSM(module.text, released_image_encoder(folder, size)), False
         if training.encoders:
             raise ZooError(f"The text encoder in {folder} is not this model's.")
-    if not fresh and not (training.damsm_loss or training.real_loss or training.fake_loss):
+    if not fresh and not training.needs_image_encoder:
         return DAMSM(module.text, SmallEncoder(size)), False  # which nothing calls
     module.text.requires_grad_(fresh)
     return DAMSM(module.text, (SmallEncoder if kind == "small" else InceptionEncoder)(size)), True
@@ -83,7 +83,7 @@ def _frozen(*networks: nn.Module) -> Iterator[None]:
 
 
 class _Contest:
-    """The two players' losses. Both see the same generated pictures, since the noise is shared."""
+    """The two players' losses. They share the noise, and so all pictures but redrawn ones."""
 
     def __init__(
         self, module: DFGAN, critic: Discriminator, damsm: DAMSM, training: DFGANTraining
@@ -120,7 +120,7 @@ class _Contest:
             fake = network(batch["noise"], text)[0]
         with _frozen(self.critic, self.damsm):
             terms["adversarial"] = -self.critic(fake, text.sentence)[0].mean()
-            if not (weights.damsm_loss or weights.real_loss or weights.fake_loss):
+            if not weights.needs_image_encoder:
                 return terms
             regions, code = self.damsm(fake)
             if weights.damsm_loss:
@@ -160,10 +160,8 @@ def recipe(config: DFGANConfig, training: DFGANTraining, data: str, start: DFGAN
         path = Path(training.discriminator).expanduser()
         fill(critic, read_discriminator(path), path)
     damsm, untrained = _encoders(module, training, pictures, fresh)
-    contest, batches = (
-        _Contest(module, critic, damsm, training),
-        Batches(pictures, caption_input(config)),
-    )
+    contest = _Contest(module, critic, damsm, training)
+    batches = Batches(pictures, caption_input(config))
     each = 2 if training.fake_loss else 1
 
     def batch(indices: Sequence[int]) -> Batch:

@@ -21,6 +21,8 @@ from zoo._text import AttentionOutput, TextInput
 
 _HELP = "Run a model or a bundle. `zoo run MODEL --help` shows that model's own options."
 
+_Findings = dict[str, list[list[dict[str, Any]]]]  # by kind, then by item
+
 
 def _model_argument(args: Sequence[str]) -> str | None:
     """The first word that is neither an option nor its value. Only flags take none."""
@@ -46,9 +48,12 @@ def _describe(found: dict[str, Any]) -> str:
     return f"  {printable(', '.join(words))}, confidence {found['confidence']:.2f}"
 
 
-def _report(result: "zoo.Result", saved: Path | None, as_json: bool) -> None:
+def _findings(result: "zoo.Result") -> _Findings:
     both = {"objects": result.objects, "classes": result.classes}
-    findings = {key: lists for key, lists in both.items() if lists}
+    return {key: lists for key, lists in both.items() if lists}
+
+
+def _report(result: "zoo.Result", findings: _Findings, saved: Path | None, as_json: bool) -> None:
     if as_json:
         shared = {"output": saved and str(saved), "seed": result.seed}
         print_json(
@@ -95,9 +100,11 @@ def _run(
 
     loaded = zoo.load(model, device=device, threads=threads)
     result = loaded(encoded, seed=seed, **options)
-    if output is None and not (result.objects or result.classes):
+    findings = _findings(result)
+    if output is None and not findings:
         output = _unused_name(model, ".png" if result.has_pictures else ".npz")
-    _report(result, result.save(output, zoom, attention=attention) if output else None, json)
+    saved = result.save(output, zoom, attention=attention) if output else None
+    _report(result, findings, saved, json)
     seeded = "" if result.seed is None else f" with --seed {result.seed}"
     click.echo(f"Ran on {loaded.device}{seeded}.", err=True)
 

@@ -14,6 +14,7 @@ from zoo_dfgan.garments import (
     HELD_OUT,
     LOOSE_WORDINGS,
     OTHER_NAMES,
+    UNSEEN_PAIRS,
     WORDINGS,
     caption,
 )
@@ -66,7 +67,7 @@ def coloured_fashion(root: Path, kind: TextInput, side: int, training: bool) -> 
             if training:
                 pair = _training_pair(label, pair, random)
             else:
-                pair = random.choice([pair for pair in _PAIRS if HELD_OUT[pair] == label])
+                pair = random.choice(UNSEEN_PAIRS[label])
             captions = [_wording(label, pair, training, random) for _ in range(2)]
             group = _PAIRS.index(pair) * len(GARMENTS) + label
             examples.append(

@@ -41,14 +41,14 @@ def _captions(root: Path, kind: TextInput, fixed: bool) -> dict[Path, list[str]]
     if len(tables) > 1:
         raise ZooError(f"{root} has both {tables[0].name} and {tables[1].name}. Keep one.")
     named = {_key(path.relative_to(root).as_posix()): path for path in pictures}
-    known, captions = set(kind.vocabulary[1:]), defaultdict(list)
+    captions = defaultdict(list)
     for row in table_rows(tables[0]) if tables else _rows_beside(root, pictures):
         if _key(row.file) not in named:
             raise ZooError(f"{row.where} names {row.file!r:.100}, which is no picture in {root}.")
         for text in row.captions:
             if not (words := kind.split(text)):
                 raise ZooError(f"{row.where} has an empty caption.")
-            if fixed and known.isdisjoint(words):
+            if fixed and kind.indices.keys().isdisjoint(words):
                 raise ZooError(f"{row.where}: the model knows no word of {text!r:.60}.")
             captions[named[_key(row.file)]].append(" ".join(words))
     if not captions:
