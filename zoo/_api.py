@@ -60,8 +60,9 @@ def load(
         from zoo._bundle_model import BundleModel, StageRunner
 
         manifest = verified_manifest(folder)
+        graphs = folder / manifest.graphs
         runner = StageRunner(
-            folder, manifest.signature, manifest.stages, device, threads, provider_options
+            graphs, manifest.signature, manifest.stages, device, threads, provider_options
         )
         return BundleModel(manifest, runner, max_batch)
     if provider_options:
@@ -88,12 +89,15 @@ def export(
     *,
     settings: Settings = None,
     format: str = "onnx",
-    precision: str = "fp32",
-    target: str = "portable",
+    precision: str | None = None,
+    target: str | None = None,
+    sample: Any = None,
 ) -> Path:
     """Write a bundle, verified against PyTorch, or fail and leave none.
 
     `settings` freezes options. An earlier bundle in `output` is replaced; nothing else is.
+    The default is fp32 for the target "portable"; "cuda" implies fp16, and int8 implies "cpu".
+    `sample` gives typical inputs, on which a lower precision is measured.
     """
     folder = None if isinstance(model, Model) else model_folder(model, "export")
     from zoo import _export
@@ -103,8 +107,8 @@ def export(
     if not isinstance(loaded, TorchModel):
         raise ZooError("This model is a bundle already.")
     digest = sha256(folder / WEIGHTS) if folder else None
-    choices = {"format": format, "precision": precision, "target": target}
-    _export.export(loaded, digest, _path(output), settings or {}, **choices)
+    choices: dict[str, Any] = {"format": format, "precision": precision, "target": target}
+    _export.export(loaded, digest, _path(output), settings or {}, sample=sample, **choices)
     return Path(output).expanduser()
 
 

@@ -1,11 +1,13 @@
 """What plugins declare, as data. Imports no torch."""
 
+import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
+from zoo._errors import ZooError, unknown
 from zoo._options import Value
 from zoo._signature import Signature
 
@@ -56,11 +58,30 @@ class Architecture:
 
 @dataclass(frozen=True)
 class Format:
-    """A bundle layout that an exporter writes."""
+    """A bundle layout that an exporter writes.
+
+    `pairs` are the precisions and targets that go together, the defaults first; if there are
+    none, all do. With `freezes`, every option is fixed at export.
+    """
 
     name: str
     precisions: Sequence[str] = ("fp32",)
     targets: Sequence[str] = ("portable",)
+    pairs: Sequence[tuple[str, str]] = ()
+    freezes: bool = False
+
+    def pair(self, precision: str | None, target: str | None) -> tuple[str, str]:
+        """The precision and the target, where the user may have chosen either or both."""
+        if precision not in (None, *self.precisions):
+            raise unknown("precision", precision, [], f"Choose from: {', '.join(self.precisions)}.")
+        if target not in (None, *self.targets):
+            raise unknown("target", target, self.targets)
+        pairs = self.pairs or list(itertools.product(self.precisions, self.targets))
+        for pair in pairs:
+            if precision in (None, pair[0]) and target in (None, pair[1]):
+                return pair
+        fitting = " or ".join(pair[1] for pair in pairs if pair[0] == precision)
+        raise ZooError(f"The precision {precision} needs the target {fitting}, not {target}.")
 
 
 @dataclass(frozen=True)

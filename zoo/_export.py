@@ -7,22 +7,31 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+import numpy as np
 
 from zoo._card import is_edited
 from zoo._discovery import find_format
-from zoo._errors import ZooError, unknown
+from zoo._errors import ZooError
 from zoo._files import file_names, is_vacant, locked, remove_files, staged_folder
 from zoo._folder import CARD, Record
+from zoo._inputs import Encoded, Label
 from zoo._manifest import MANIFEST, Manifest, read_manifest
 from zoo._program import Program
 from zoo._progress import log
+from zoo._samples import stock_inputs
 from zoo._signature import select
+from zoo._text import TextInput
 from zoo._torch_model import TorchModel
+
+_SAMPLES = 36
 
 
 @dataclass(frozen=True)
 class ExportJob:
-    """`program` is on the CPU, and its signature marks the frozen options."""
+    """`program` is on the CPU, and its signature marks the frozen options.
+
+    `samples` are the tensors of typical inputs, for a lower precision to be measured on.
+    """
 
     program: Program
     record: Record
@@ -30,14 +39,25 @@ class ExportJob:
     format: str
     precision: str
     target: str
+    samples: Mapping[str, np.ndarray] | None = None
 
 
-def _program(model: TorchModel, settings: Mapping[str, Any]) -> Program:
+def _samples(model: TorchModel, given: Any) -> Mapping[str, np.ndarray] | None:
+    """Random labels and words are typical enough. Random pixels are not."""
+    kind = model.signature.input
+    if given is None and not isinstance(kind, Label | TextInput):
+        given = stock_inputs(model, _SAMPLES)
+        if given is None:
+            log.warning("Measuring the precision on noise. Give typical inputs with --sample.")
+    return None if given is None else Encoded.of(kind, given).tensors
+
+
+def _program(model: TorchModel, settings: Mapping[str, Any], freeze_all: bool) -> Program:
     signature = select(model.describe, settings)
     values = signature.values(settings)
     options = tuple(
         option.freeze(values[option.name])
-        if option.scope == "export" or option.name in settings
+        if freeze_all or option.scope == "export" or option.name in settings
         else option
         for option in signature.options
     )
@@ -64,17 +84,18 @@ def export(
     settings: Mapping[str, Any],
     *,
     format: str,
-    precision: str,
-    target: str,
+    precision: str | None,
+    target: str | None,
+    sample: Any,
 ) -> None:
     plugin, offered = find_format(format)
-    if precision not in offered.precisions:
-        raise unknown("precision", precision, [], f"Choose from: {', '.join(offered.precisions)}.")
-    if target not in offered.targets:
-        raise unknown("target", target, offered.targets)
-    program = _program(model, settings)
+    precision, target = offered.pair(precision, target)
+    if precision == "fp32" and sample is not None:
+        raise ZooError("Samples serve to measure a lower precision. Choose fp16 or int8.")
+    samples = None if precision == "fp32" else _samples(model, sample)
+    program = _program(model, settings, offered.freezes)
     blueprint = model.blueprint if weights_sha256 else model.blueprint.derived()
-    job = ExportJob(program, blueprint.record, weights_sha256, format, precision, target)
+    job = ExportJob(program, blueprint.record, weights_sha256, format, precision, target, samples)
     with locked(folder):
         old = _bundle_to_replace(folder)
         with staged_folder(folder, MANIFEST) as scratch:

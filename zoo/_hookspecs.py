@@ -73,8 +73,8 @@ class Hooks(Protocol):
         """Scores on at most `count` items. `model` may be a bundle, so call it, with `options`."""
 
     @hookspec
-    def zoo_samples(self, signature: Signature) -> Sequence[Any] | None:
-        """The inputs of a published card's picture. Without this hook, labels serve."""
+    def zoo_samples(self, signature: Signature, count: int) -> Sequence[Any] | None:
+        """About `count` typical inputs: for a card's picture, and to measure a precision on."""
 
     @hookspec
     def zoo_write_bundle(self, job: ExportJob, folder: Path) -> None:

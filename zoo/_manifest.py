@@ -1,7 +1,7 @@
 """A bundle's `manifest.json`: all that running it takes, with no plugin."""
 
-from pathlib import Path
-from typing import Any
+from pathlib import Path, PurePosixPath
+from typing import Any, Literal
 
 from msgspec import Struct
 
@@ -15,7 +15,10 @@ from zoo._wiring import Wiring, check_wiring
 
 MANIFEST = "manifest.json"
 PIPELINE = "model.onnx"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # version 1 lacks only keys whose defaults describe it
+DATA_NODE = "/data/"  # in the name of each node that computes floats from the items' own
+
+Measure = Literal["peak", "rms"]
 
 
 def stage_file(stage: Wiring) -> str:
@@ -31,22 +34,32 @@ class ParityCase(Struct, frozen=True):
 
 
 class Parity(Struct, frozen=True):
-    """An error is an item's largest difference, over the largest magnitude in its reference."""
+    """An error is the difference from PyTorch over PyTorch's own result, by `measure`.
+
+    "peak" is the largest magnitude, item by item; "rms" the root mean square of a whole output.
+    """
 
     provider: str
     tolerance: float
     cases: list[ParityCase]
+    measure: Measure = "peak"
+
+    @property
+    def worst(self) -> float:
+        return max((error for case in self.cases for error in case.errors.values()), default=0)
 
 
 class Manifest(About, frozen=True, kw_only=True):
     format_version: int = FORMAT_VERSION
     format: str
     precision: str
+    reduced_share: float | None = None  # of the layers' work, which has that precision
     target: str
     opset: int
     ir_version: int
     signature: Signature
     stages: tuple[Wiring, ...]
+    graphs: str = "."  # the folder of the ONNX files
     files: dict[FileName, FileInfo]
     parity: Parity
     known_answer: FileName  # an .npz of the first parity case's wires, as PyTorch computed them
@@ -55,9 +68,8 @@ class Manifest(About, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         check_wiring(self.signature, self.stages)
-        if unlisted := {PIPELINE, self.known_answer, *map(stage_file, self.stages)} - set(
-            self.files
-        ):
+        graphs = [PurePosixPath(self.graphs, n) for n in (PIPELINE, *map(stage_file, self.stages))]
+        if unlisted := {self.known_answer, *map(str, graphs)} - set(self.files):
             raise ValueError(f"files lacks {min(unlisted)}")
 
     @property

@@ -10,7 +10,7 @@ import msgspec
 
 from zoo import _card, _schema
 from zoo._api import load
-from zoo._discovery import plugins, presets
+from zoo._discovery import presets
 from zoo._errors import ZooError, expected_failures, summary
 from zoo._files import FileInfo, describe_file
 from zoo._folder import CARD, CONFIG, WEIGHTS, Record
@@ -21,6 +21,7 @@ from zoo._model import Model
 from zoo._progress import log
 from zoo._pulling import NotAModel, peek_at_hub
 from zoo._registry import Entry, entry_text, listings
+from zoo._samples import stock_inputs
 from zoo._sources import HUB, fetch
 
 if TYPE_CHECKING:
@@ -64,11 +65,10 @@ def _licence(about: Record | Manifest, given: str | None) -> str:
 
 def _draw_sample(model: Model, inputs: Any, path: Path) -> bool:
     """Never from training data, which may be private. False where there is nothing to show."""
-    kind, name = model.signature.input, model.about.architecture
-    owner = next((plugin for plugin in plugins() if name in plugin.architectures), None)
-    if inputs is None and owner and owner.implements("zoo_samples"):
-        inputs = owner.call("zoo_samples", signature=model.signature)
-    elif inputs is None and isinstance(kind, Label):
+    kind = model.signature.input
+    if inputs is None:
+        inputs = stock_inputs(model, 3)
+    if inputs is None and isinstance(kind, Label):
         inputs = range(min(len(kind.names), max(1, model.signature.max_batch // 3), 10))
     result = None if inputs is None else model(inputs, seed=0)
     if result is None or not (picture := result.preview()):

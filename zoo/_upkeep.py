@@ -25,9 +25,9 @@ def _replay(folder: Path, device: str) -> str:
             expected = {name: case[name] for name in signature.result_wires}
     except (KeyError, ValueError, TypeError, zipfile.BadZipFile) as error:
         raise ZooError(f"its known answer is unreadable: {error}") from error
-    runner = StageRunner(folder, signature, manifest.stages, device)
-    place, limit = runner.placement.device, manifest.parity.tolerance
-    errors = parity_errors(f"on {place}, it", signature, runner.run(feeds), expected, limit)
+    runner = StageRunner(folder / manifest.graphs, signature, manifest.stages, device)
+    place, limit = runner.placement.device, (manifest.parity.tolerance, manifest.parity.measure)
+    errors = parity_errors(f"on {place}, it", signature, runner.run(feeds), expected, *limit)
     return f"hashes match; within {max(errors.values()):.1e} of its known answer on {place}"
 
 

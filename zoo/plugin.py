@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 from zoo import _card as card
 from zoo._architecture import Architecture, Format, Imported, Preset, Training
 from zoo._errors import ZooError, summary, unknown
-from zoo._files import FileInfo, describe_files
+from zoo._files import FileInfo, describe_files, file_names
 from zoo._folder import CARD
 from zoo._hookspecs import hookimpl
 from zoo._image_input import ImageInput
 from zoo._inputs import BATCH, ArrayInput, Label, Noise, TensorSpec, imagenet_labels
-from zoo._manifest import PIPELINE, Manifest, Parity, ParityCase, stage_file
+from zoo._manifest import DATA_NODE, PIPELINE, Manifest, Parity, ParityCase, stage_file
 from zoo._model import Model
 from zoo._objects import ObjectColumns, ObjectsOutput
 from zoo._options import Option, Value
@@ -21,13 +21,13 @@ from zoo._schema import typed
 from zoo._signature import STEP, Signature
 from zoo._sources import fetch
 from zoo._text import AttentionOutput, TextInput
-from zoo._wiring import Wiring
+from zoo._wiring import Wiring, execute
 
 if TYPE_CHECKING:
     from zoo._bundle_model import StageRunner
     from zoo._export import ExportJob
     from zoo._layers import LSTM_OP, PER_SAMPLE_CONV_OP, BidirectionalLSTM, per_sample_conv
-    from zoo._parity import parity_errors, require_finite
+    from zoo._parity import parity_errors, require_finite, rms_errors
     from zoo._pickles import read_plain_pickle
     from zoo._pictures import picture_files, read_picture
     from zoo._program import Program, Stage
@@ -38,24 +38,24 @@ if TYPE_CHECKING:
     from zoo._weights import fill, load_weights, read_checkpoint, state_dict
 
 __all__ = [
-    "BATCH", "CARD", "LSTM_OP", "PER_SAMPLE_CONV_OP", "PIPELINE", "STEP", "Architecture",
-    "ArrayInput", "ArrayOutput", "AttentionOutput", "Batch", "BidirectionalLSTM", "ClassesOutput",
-    "ExportJob", "FileInfo", "Format", "ImageInput", "ImageOutput", "Imported", "Label", "Manifest",
-    "MasksOutput", "Model", "Noise", "ObjectColumns", "Objective", "ObjectsOutput", "Option",
-    "Parity", "ParityCase", "Placement", "Preset", "Pretraining", "Program", "Recipe", "Session",
-    "Signature", "Stage", "StageRunner", "TensorSpec", "TextInput", "Training", "Value", "Wiring",
-    "ZooError", "card", "describe_files", "fetch", "files_fingerprint", "fill", "hookimpl",
-    "idx_pictures", "imagenet_labels", "labelled_pictures", "load_weights", "log", "optimizers",
-    "parity_errors", "per_sample_conv", "picture_files", "progress", "read_checkpoint",
-    "read_picture", "read_plain_pickle", "require_finite", "stage_file", "state_dict", "summary",
-    "typed", "unknown",
+    "BATCH", "CARD", "DATA_NODE", "LSTM_OP", "PER_SAMPLE_CONV_OP", "PIPELINE", "STEP",
+    "Architecture", "ArrayInput", "ArrayOutput", "AttentionOutput", "Batch", "BidirectionalLSTM",
+    "ClassesOutput", "ExportJob", "FileInfo", "Format", "ImageInput", "ImageOutput", "Imported",
+    "Label", "Manifest", "MasksOutput", "Model", "Noise", "ObjectColumns", "Objective",
+    "ObjectsOutput", "Option", "Parity", "ParityCase", "Placement", "Preset", "Pretraining",
+    "Program", "Recipe", "Session", "Signature", "Stage", "StageRunner", "TensorSpec", "TextInput",
+    "Training", "Value", "Wiring", "ZooError", "card", "describe_files", "execute", "fetch",
+    "file_names", "files_fingerprint", "fill", "hookimpl", "idx_pictures", "imagenet_labels",
+    "labelled_pictures", "load_weights", "log", "optimizers", "parity_errors", "per_sample_conv",
+    "picture_files", "progress", "read_checkpoint", "read_picture", "read_plain_pickle",
+    "require_finite", "rms_errors", "stage_file", "state_dict", "summary", "typed", "unknown",
 ]  # fmt: skip
 
 _LAZY = {
     "zoo._bundle_model": ["StageRunner"],
     "zoo._export": ["ExportJob"],
     "zoo._layers": ["LSTM_OP", "PER_SAMPLE_CONV_OP", "BidirectionalLSTM", "per_sample_conv"],
-    "zoo._parity": ["parity_errors", "require_finite"],
+    "zoo._parity": ["parity_errors", "require_finite", "rms_errors"],
     "zoo._pickles": ["read_plain_pickle"],
     "zoo._pictures": ["picture_files", "read_picture"],
     "zoo._program": ["Program", "Stage"],

@@ -1,4 +1,4 @@
-"""The `onnx` exporter. Torch and ONNX are imported inside the hook, so listing stays instant."""
+"""The ONNX exporter. Torch and ONNX are imported inside the hook, so listing stays instant."""
 
 from __future__ import annotations
 
@@ -6,10 +6,23 @@ from pathlib import Path
 
 from zoo import plugin
 
+_PRECISIONS, _TARGETS = ("fp32", "fp16", "int8"), ("portable", "cpu", "cuda")
+_PAIRS = [
+    ("fp32", "portable"),
+    ("fp16", "portable"),
+    ("fp32", "cpu"),
+    ("int8", "cpu"),
+    ("fp16", "cuda"),
+    ("fp32", "cuda"),
+]
+
 
 @plugin.hookimpl
 def zoo_formats() -> list[plugin.Format]:
-    return [plugin.Format("onnx")]
+    return [
+        plugin.Format("onnx", _PRECISIONS, _TARGETS, _PAIRS),
+        plugin.Format("triton", _PRECISIONS, _TARGETS, _PAIRS, freezes=True),
+    ]
 
 
 @plugin.hookimpl

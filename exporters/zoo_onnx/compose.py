@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 import onnx_ir as ir
 
 from zoo.plugin import BATCH, STEP, Signature, TensorSpec, Wiring
+from zoo_onnx.editing import Ops
 from zoo_onnx.trace import IR_VERSION
 
 Wires = dict[str, ir.Value]
@@ -18,20 +18,10 @@ def _declare(name: str, dtype: ir.DataType | None, shape: Sequence[int | str] | 
 
 
 class _Builder:
-    """Appends to a graph, under names that start with `scope`."""
+    """Appends to a graph."""
 
-    def __init__(self, graph: ir.Graph, scope: str) -> None:
-        self.graph, self.scope = graph, scope
-
-    def op(self, op_type: str, *inputs: ir.Value, name: str = "", **attributes: Any) -> ir.Value:
-        name = f"{self.scope}/{name or f'{op_type}_{len(self.graph)}'}"
-        node = ir.node(op_type, inputs, attributes, name=name)
-        node.outputs[0].name = f"{name}:0"
-        self.graph.append(node)
-        return node.outputs[0]
-
-    def constant(self, value: Any, dtype: str) -> ir.Value:
-        return self.op("Constant", value=ir.tensor(np.array(value, dtype)))
+    def __init__(self, graph: ir.Graph) -> None:
+        self.graph, self.op = graph, Ops(graph)
 
     def guard(self, value: ir.Value, spec: TensorSpec) -> ir.Value:
         """`value`, through a node that fails if any element is out of bounds.
@@ -39,17 +29,18 @@ class _Builder:
         ONNX has no assertion, and a Gather out of range wraps or gives zeros. So this adds a zero
         that was reshaped to the wrong size in that case. The error quotes the node's name.
         """
-        sides = zip(("GreaterOrEqual", "LessOrEqual"), spec.bounds or (), strict=False)
+        op = self.op
+        sides = zip((op.GreaterOrEqual, op.LessOrEqual), spec.bounds or (), strict=False)
         limits = [(test, bound) for test, bound in sides if math.isfinite(bound)]
         if not limits or not spec.bounds:
             return value
-        tests = [self.op(test, value, self.constant(bound, spec.dtype)) for test, bound in limits]
-        inside = self.op("Cast", self.op("And", tests[0], tests[-1]), to=ir.DataType.INT32)
-        fine = self.op("Cast", self.op("ReduceMin", inside, keepdims=0), to=ir.DataType.INT64)
-        size = self.op("Sub", self.constant([2], "int64"), fine)  # [1] if all is well, else [2]
+        tests = [test(value, np.array(bound, spec.dtype)) for test, bound in limits]
+        inside = op.Cast(op.And(tests[0], tests[-1]), to=ir.DataType.INT32)
+        fine = op.Cast(op.ReduceMin(inside, keepdims=0), to=ir.DataType.INT64)
+        size = op.Sub([2], fine)  # [1] if all is well, else [2]
         rule = f"{value.name}_must_be_from_{spec.bounds[0]:g}_to_{spec.bounds[1]:g}"
-        zero = self.op("Reshape", self.constant([0], spec.dtype), size, name=rule)
-        return self.op("Add", value, self.op("Gather", zero, self.constant(0, "int64")))
+        zero = op.Reshape(np.zeros(1, spec.dtype), size, name=rule)
+        return op.Add(value, op.Gather(zero, 0))
 
     def absorb(self, stage: Wiring, source: ir.Graph, wires: Mapping[str, ir.Value]) -> Wires:
         """Move a stage's nodes and weights here, reading `wires`. Return what it writes."""
@@ -80,14 +71,14 @@ class _Builder:
             shape = _own_axes(value, f"{stage.name}_{name}")
             carried[name] = _declare(f"{stage.name}/in/{name}", value.dtype, shape)
         inputs = [turn, going, *carried.values()]
-        body = _Builder(ir.Graph(inputs, [], nodes=[], name=stage.name), f"{stage.name}/body")
-        step = body.op("Reshape", turn, body.constant([1], "int64"))
-        goes_on = body.op("Identity", going)
+        body = _Builder(ir.Graph(inputs, [], nodes=[], name=stage.name))
+        step = body.op.Reshape(turn, [1])
+        goes_on = body.op.Identity(going)
         goes_on.type = going.type
         written = body.absorb(stage, source, wires | carried | {STEP: step})
         body.graph.outputs.extend([goes_on, *written.values()])
 
-        start = [wires[stage.repeat], self.constant(True, "bool"), *(wires[n] for n in carried)]
+        start = [wires[stage.repeat], self.op.constant(True), *(wires[n] for n in carried)]
         results = {name: _declare(f"{stage.name}/last/{name}", None, None) for name in carried}
         outputs = list(results.values())
         name = f"{stage.name}/Loop"
@@ -107,12 +98,12 @@ def compose(signature: Signature, stages: Sequence[tuple[Wiring, ir.Model]]) -> 
     """The whole pipeline. It takes the stages' models apart."""
     opsets = {name: v for _, model in stages for name, v in model.opset_imports.items()}
     graph = ir.Graph([], [], nodes=[], name="pipeline", opset_imports=opsets)
-    main = _Builder(graph, "pipeline")
+    main = _Builder(graph)
     frozen = {option.name: option.default for option in signature.options if option.frozen}
     wires: Wires = {}
     for name, spec in signature.tensors().items():
         if name in frozen:
-            wires[name] = main.constant(frozen[name], spec.dtype)
+            wires[name] = main.op.constant(np.array(frozen[name], spec.dtype))
         else:
             value = _declare(name, ir.DataType.from_numpy(np.dtype(spec.dtype)), spec.shape)
             graph.inputs.append(value)

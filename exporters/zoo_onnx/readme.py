@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from pathlib import PurePosixPath
 
 from zoo.plugin import BATCH, PIPELINE, ExportJob, Noise, Parity, Signature, Value, card
 
@@ -16,7 +17,7 @@ def _draw(noise: Noise, options: Mapping[str, Value]) -> str:
     return f"{options[noise.scale]!r} * {draw}" if noise.scale else draw
 
 
-def plain_program(signature: Signature) -> str:
+def plain_program(signature: Signature, path: str) -> str:
     """Python that gives what `zoo run` gives for two items and seed 0. Names go in as literals."""
     options = signature.values({})
     feeds = {}
@@ -35,8 +36,7 @@ def plain_program(signature: Signature) -> str:
         [
             'import os\n\nos.environ["ORT_DISABLE_TELEMETRY"] = "1"\n',
             "import numpy as np\nimport onnxruntime\n",
-            f"session = onnxruntime.InferenceSession({PIPELINE!r}, "
-            "providers=['CPUExecutionProvider'])",
+            f"session = onnxruntime.InferenceSession({path!r}, providers=['CPUExecutionProvider'])",
             *([streams] if signature.noise else []),
             "feeds = {",
             *(f"    {name!r}: {value}" for name, value in feeds.items()),
@@ -47,16 +47,23 @@ def plain_program(signature: Signature) -> str:
     )
 
 
-def bundle_card(job: ExportJob, parity: Parity) -> str:
-    signature = job.program.signature
-    worst = max(error for case in parity.cases for error in case.errors.values())
+def bundle_card(job: ExportJob, parity: Parity, graphs: str) -> str:
+    signature, path = job.program.signature, str(PurePosixPath(graphs, PIPELINE))
+    measure = "largest value" if parity.measure == "peak" else "root mean square"
+    serving = [
+        "## On Triton",
+        "This folder is a model repository. `config.pbtxt` lists what a request holds.",
+        card.code("tritonserver --model-repository=.", "sh"),
+    ]
     sections = [
+        *(serving if job.format == "triton" else []),
         "## Without plugzoo",
         f"`{PIPELINE}` is the whole pipeline, so any ONNX Runtime binding runs it in one call. "
         "Keep it beside its data file. `manifest.json` lists the inputs and the defaults.",
-        card.code(plain_program(signature), "python"),
+        card.code(plain_program(signature, path), "python"),
         "## Verification",
-        f"On {parity.provider}, the saved graphs were within {worst:.1e} of PyTorch, relative to "
-        f"each output's largest value. The limit is {parity.tolerance:g}.",
+        f"The graphs are {job.precision}, for the target `{job.target}`. On {parity.provider}, "
+        f"they were within {parity.worst:.1e} of PyTorch, relative to each output's {measure}. "
+        f"The limit is {parity.tolerance:g}.",
     ]
     return card.card(job.record, signature, sections, bundle=True)

@@ -78,20 +78,6 @@ def _refusal(stage: Wiring, error: BaseException) -> ZooError:
     return ZooError(f"Export failed: stage {stage.name!r} cannot be traced. {summary(error)}")
 
 
-def _name_values(graph: ir.Graph, stage: Wiring) -> None:
-    """Inputs and outputs get their wires' names, and the rest names that no other stage has."""
-    for index, node in enumerate(ir.traversal.RecursiveGraphIterator(graph)):
-        node.name = f"{stage.name}/{node.op_type}_{index}"
-        for position, value in enumerate(node.outputs):
-            value.name = f"{node.name}:{position}"
-    for value in list(graph.initializers.values()):
-        value.name = f"{stage.name}/{value.name}"
-    for value, name in zip(graph.inputs, stage.inputs, strict=True):
-        value.name = name
-    for value, name in zip(graph.outputs, stage.outputs, strict=True):
-        value.name = f"next_{name}" if name in stage.inputs else name
-
-
 def _trace(stage: Wiring, module: torch.nn.Module, wires: dict[str, _Wire]) -> ir.Model:
     arguments = tuple(wires[name].example.clone() for name in stage.inputs)
     shapes: Any = torch.export.ShapesCollection()
@@ -131,6 +117,5 @@ def trace_stages(program: Program) -> Iterator[tuple[Wiring, ir.Model]]:
                 )
         # The notes that PyTorch leaves hold stack traces, with this machine's paths.
         ClearMetadataAndDocStringPass()(model)
-        _name_values(model.graph, stage)
         model.ir_version = IR_VERSION
         yield stage, model

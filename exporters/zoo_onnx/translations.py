@@ -7,10 +7,13 @@ from typing import Any
 import onnx_ir as ir
 import torch
 from onnxscript import opset18
+from onnxscript.function_libs.torch_lib.ops.nn import aten_scaled_dot_product_attention
 
 from zoo.plugin import LSTM_OP, PER_SAMPLE_CONV_OP
 
 op: Any = opset18  # its annotations are for script functions, and these are traced
+
+PER_SAMPLE_CONV = "per_sample_conv"  # the name of its Scan's body, by which the passes know it
 
 
 def _gelu(x: Any, approximate: str = "none") -> Any:
@@ -23,6 +26,26 @@ def _gelu(x: Any, approximate: str = "none") -> Any:
     else:
         curve = op.Erf(op.Div(x, like(math.sqrt(2))))
     return op.Mul(op.Mul(x, like(0.5)), op.Add(curve, like(1.0)))
+
+
+def _attention(
+    q: Any,
+    k: Any,
+    v: Any,
+    attn_mask: Any = None,
+    dropout_p: float = 0.0,
+    is_causal: bool = False,
+    scale: float | None = None,
+    enable_gqa: bool = False,
+) -> Any:
+    """The usual case has a shorter form than PyTorch's own, and no arithmetic on shapes."""
+    size = q.shape[-1]
+    special = attn_mask is not None or dropout_p or is_causal or enable_gqa
+    if special or len(q.shape) != 4 or not isinstance(size, int):
+        general: Any = aten_scaled_dot_product_attention
+        return general(q, k, v, attn_mask, dropout_p, is_causal, scale, enable_gqa)
+    q = op.Mul(q, op.CastLike(size**-0.5 if scale is None else scale, q))
+    return op.MatMul(op.Softmax(op.MatMul(q, op.Transpose(k, perm=[0, 1, 3, 2])), axis=-1), v)
 
 
 def _lstm(x: Any, lengths: Any, inputs: Any, states: Any, biases: Any) -> Any:
@@ -50,7 +73,7 @@ def _per_sample_conv(x: Any, kernels: Any, biases: Any) -> Any:
     size = list(kernels.shape[3:])
     conv = ir.node("Conv", item, {"kernel_shape": size, "pads": [side // 2 for side in size] * 2})
     conv.outputs[0].name, conv.outputs[0].dtype = "item_y", x.dtype
-    body = ir.Graph(item, conv.outputs, nodes=[conv], name="per_sample_conv")
+    body = ir.Graph(item, conv.outputs, nodes=[conv], name=PER_SAMPLE_CONV)
     axis = op.Constant(value_ints=[1])
     scanned = op.Scan(op.Unsqueeze(x, axis), kernels, biases, body=body, num_scan_inputs=3)
     return op.Squeeze(scanned, axis)
@@ -58,6 +81,7 @@ def _per_sample_conv(x: Any, kernels: Any, biases: Any) -> Any:
 
 TRANSLATIONS: dict[Callable[..., Any], Callable[..., Any]] = {
     torch.ops.aten.gelu.default: _gelu,
+    torch.ops.aten.scaled_dot_product_attention.default: _attention,
     LSTM_OP: _lstm,
     PER_SAMPLE_CONV_OP: _per_sample_conv,
 }

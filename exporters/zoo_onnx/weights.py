@@ -1,8 +1,12 @@
 """The one data file that all of a bundle's graphs point into."""
 
 import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import BinaryIO
 
+import numpy as np
 import onnx_ir as ir
 
 WEIGHTS = "model.onnx.data"
@@ -14,8 +18,8 @@ _ALIGNMENT = 64
 class WeightFile:
     """Appends tensors to an open file. Equal bytes are stored once, whichever stage has them."""
 
-    def __init__(self, file: BinaryIO) -> None:
-        self._file = file
+    def __init__(self, folder: Path, file: BinaryIO) -> None:
+        self.folder, self._file = folder, file
         self._offsets: dict[bytes, int] = {}
 
     def take(self, model: ir.Model) -> None:
@@ -23,20 +27,29 @@ class WeightFile:
         for graph in model.graphs():
             for name, value in graph.initializers.items():
                 tensor = value.const_value
-                if tensor is not None and tensor.nbytes > _INLINE_BYTES:
+                here = isinstance(tensor, ir.ExternalTensor) and tensor.base_dir == self.folder
+                if tensor is not None and tensor.nbytes > _INLINE_BYTES and not here:
                     value.const_value = ir.ExternalTensor(
                         WEIGHTS,
-                        self._store(tensor.tobytes()),
+                        self._store(np.ascontiguousarray(tensor.numpy()).data),
                         tensor.nbytes,
                         tensor.dtype,
                         shape=ir.Shape(tensor.shape.numpy()),
                         name=name,
+                        base_dir=self.folder,
                     )
+        self._file.flush()
 
-    def _store(self, data: bytes) -> int:
+    def _store(self, data: memoryview) -> int:
         digest = hashlib.sha256(data).digest()
         if digest not in self._offsets:
             self._file.write(bytes(-self._file.tell() % _ALIGNMENT))
             self._offsets[digest] = self._file.tell()
             self._file.write(data)
         return self._offsets[digest]
+
+
+@contextmanager
+def weight_file(folder: Path) -> Iterator[WeightFile]:
+    with (folder / WEIGHTS).open("wb") as file:
+        yield WeightFile(folder, file)

@@ -25,10 +25,10 @@ class Steering(nn.Module):
         nn.init.constant_(self.linear2.bias, start)
 
     def forward(self, condition: Tensor, attended: tuple[Tensor, Tensor] | None) -> Tensor:
-        """[N, C, 1]; or [N, C, regions], given words [N, T, C] and their shares [N, T, regions]."""
+        """[N, C, 1, 1]; or [N, C, regions], given words [N, T, C] and shares [N, T, regions]."""
         hidden = self.linear1(condition)
         if self.context is None or attended is None:
-            return self.linear2(hidden.relu())[:, :, None]
+            return self.linear2(hidden.relu())[:, :, None, None]
         words, shares = attended
         # The shares sum to 1, so the whole first layer can be applied to the few words instead.
         regions = (self.context(words) + hidden[:, None]).mT @ shares
@@ -44,14 +44,14 @@ class Affine(nn.Module):
         self.beta = Steering(condition, width, bool(word_size), start=0)
 
     def forward(self, h: Tensor, condition: Tensor, text: Text) -> tuple[Tensor, Tensor | None]:
-        """From [N, C, regions]: the new features, and any shares of the words."""
-        attended = None
-        if self.project is not None:
-            words = self.project(text.words)
-            scores = (words @ h).masked_fill(text.padding[:, :, None], -torch.inf)
-            attended = words, scores.softmax(dim=1)
-        h = self.gamma(condition, attended) * h + self.beta(condition, attended)
-        return h, attended[1] if attended else None
+        """From [N, C, H, W]: the new features, and any shares of the words [N, T, H, W]."""
+        if self.project is None:
+            return self.gamma(condition, None) * h + self.beta(condition, None), None
+        words, regions = self.project(text.words), h.flatten(2)
+        shares = (words @ regions).masked_fill(text.padding[:, :, None], -torch.inf).softmax(dim=1)
+        attended = words, shares
+        regions = self.gamma(condition, attended) * regions + self.beta(condition, attended)
+        return regions.unflatten(2, h.shape[2:]), shares.unflatten(2, h.shape[2:])
 
 
 class Fusion(nn.Module):
@@ -63,10 +63,10 @@ class Fusion(nn.Module):
 
     def forward(self, x: Tensor, condition: Tensor, text: Text) -> tuple[Tensor, list[Tensor]]:
         """From [N, C, H, W]: the new features, and each attention's maps [N, T, H, W]."""
-        h, maps = x.flatten(2), []
+        maps = []
         for affine in self.affines:
-            h, shares = affine(h, condition, text)
-            h = F.leaky_relu(h, SLOPE)
+            x, shares = affine(x, condition, text)
+            x = F.leaky_relu(x, SLOPE)
             if shares is not None:
-                maps.append(shares.unflatten(2, x.shape[2:]))
-        return h.unflatten(2, x.shape[2:]), maps
+                maps.append(shares)
+        return x, maps

@@ -79,7 +79,7 @@ def zoo_evaluate(
 
 
 @plugin.hookimpl
-def zoo_samples(signature: plugin.Signature) -> list[Any] | None:
+def zoo_samples(signature: plugin.Signature, count: int) -> list[Any] | None:
     from zoo_slot_attention.data import samples
 
-    return samples(signature.tensors()["pixels"].shape[1:])
+    return samples(signature.tensors()["pixels"].shape[1:], count)

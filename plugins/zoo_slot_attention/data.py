@@ -66,10 +66,10 @@ def open_scenes(data: str, kind: ImageInput, *, training: bool, discovery: bool)
     return scenes
 
 
-def samples(shape: tuple[int | str, ...]) -> list[np.ndarray] | None:
-    """A few generated scenes, if any have this shape."""
+def samples(shape: tuple[int | str, ...], count: int) -> list[np.ndarray] | None:
+    """Generated scenes, if any have this shape."""
     for name in _GENERATORS:
-        pictures = [_generated(name, training=False).scene(index).picture for index in range(3)]
-        if pictures[0].shape == shape:
-            return pictures
+        scenes = _generated(name, training=False)
+        if scenes.scene(0).picture.shape == shape:
+            return [scenes.scene(index).picture for index in range(count)]
     return None

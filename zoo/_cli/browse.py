@@ -9,6 +9,7 @@ import msgspec
 import zoo
 from zoo._cli.printing import json_option, print_json, print_table
 from zoo._folder import is_non_commercial
+from zoo._manifest import Parity
 from zoo._signature import Signature
 
 
@@ -64,9 +65,9 @@ def _info_rows(facts: dict[str, Any]) -> list[tuple[str, str | None]]:
         ("result", ", ".join(f"{o.name} {list(o.shape)}" for o in signature.outputs)),
         *((name, f"{value:g}") for name, value in facts["metrics"].items()),
     ]
-    if parity := facts.get("parity"):
-        worst = max((e for case in parity["cases"] for e in case["errors"].values()), default=0)
-        check = f"within {worst:.1e} of PyTorch on {parity['provider']}"
+    if "parity" in facts:
+        parity = msgspec.convert(facts["parity"], Parity)
+        check = f"within {parity.worst:.1e} of PyTorch on {parity.provider}"
         rows.append(("bundle", f"{facts['precision']}, {facts['target']}, {check}"))
     return rows
 

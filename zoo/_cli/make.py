@@ -42,12 +42,13 @@ def _done(folder: Path) -> None:
 @click.argument("model")
 @_output
 @_settings("Freeze one of the model's options.")
-@click.option("--format", default="onnx", show_default=True, help="The bundle's layout.")
-@click.option("--precision", default="fp32", show_default=True, help="Of the graphs.")
-@click.option("--target", default="portable", show_default=True, help="The runtime to suit.")
-def export(model: str, output: str, **choices: Any) -> None:
+@click.option("--format", default="onnx", show_default=True, help="onnx, or triton.")
+@click.option("--precision", help="fp32, fp16 or int8.  [default: fp32; for cuda, fp16]")
+@click.option("--target", help="portable, cpu or cuda.  [default: portable; for int8, cpu]")
+@click.option("--sample", metavar="INPUT", multiple=True, help="To measure fp16 or int8 on.")
+def export(model: str, output: str, sample: Sequence[str], **choices: Any) -> None:
     """Export the whole pipeline to ONNX, and verify it against PyTorch."""
-    _done(zoo.export(model, output, **choices))
+    _done(zoo.export(model, output, sample=list(sample) or None, **choices))
 
 
 @click.command("import")

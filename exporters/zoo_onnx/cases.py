@@ -1,0 +1,89 @@
+"""The inputs that a bundle is checked and calibrated on, and PyTorch's answers."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+
+from zoo.plugin import BATCH, ExportJob, Option, Value, ZooError, progress, require_finite
+from zoo_onnx.trace import TRACED_SIZE
+
+Arrays = Mapping[str, np.ndarray]
+
+_MOST_SAMPLES = 32
+_WEIGHTS_TIMES_SAMPLES = 2**28  # so that a trial of a large model takes seconds
+
+
+@dataclass(frozen=True)
+class Case:
+    axes: dict[str, int]
+    options: dict[str, Value]
+    feeds: Arrays
+    expected: Arrays
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        try:
+            yield
+        except ZooError as error:
+            where = ", ".join(f"{k} {value}" for k, value in (self.axes | self.options).items())
+            raise ZooError(f"Export failed: {error} ({where}).") from error
+
+
+def _probe(option: Option, which: int) -> Value:
+    if option.frozen or isinstance(option.default, str):
+        return option.default
+    if option.probes:
+        return option.probes[which]
+    low, high = option.bounds
+    default = option.default
+    near = (1, -1, 2, -2) if isinstance(default, int) else (0.5, -0.5, 0.01, -0.01)
+    values = [v for v in (default + d for d in (0, *near)) if low <= v <= high and v != TRACED_SIZE]
+    return [*values, default, default][which]
+
+
+def _feeds(
+    job: ExportJob, seed: int, items: Sequence[int], options: Mapping[str, Value]
+) -> tuple[dict[str, int], Arrays]:
+    """Random inputs, or these of the job's samples; and the size of each named axis."""
+    signature, axes = job.program.signature, {BATCH: len(items)}
+
+    def size(axis: str) -> int:
+        return axes.setdefault(axis, 4 + 3 * seed + len(axes))
+
+    if job.samples is None:
+        feeds = signature.input.example(np.random.RandomState(seed + 1), size)
+    else:
+        feeds = {name: array.take(items, 0, mode="wrap") for name, array in job.samples.items()}
+    return axes, feeds | signature.host_feeds(seed, range(len(items)), options)
+
+
+def calibration_feeds(job: ExportJob) -> Arrays:
+    """Other inputs than the cases', where the samples are enough, and other noise."""
+    program = job.program
+    weights = sum(w.numel() for module in program.modules.values() for w in module.parameters())
+    count = min(_MOST_SAMPLES, 4 * program.signature.max_batch, _WEIGHTS_TIMES_SAMPLES // weights)
+    options = {option.name: _probe(option, 0) for option in program.signature.options}
+    return _feeds(job, 2, range(max(count, 2)), options)[1]
+
+
+def case(job: ExportJob, which: int) -> Case:
+    """Batch 1 or 3. Every other axis and option differs between the two, and from the trace."""
+    program, signature = job.program, job.program.signature
+    options = {option.name: _probe(option, which) for option in signature.options}
+    axes, feeds = _feeds(job, which, ([-1], [-2, -3, -4])[which], options)
+    with progress("PyTorch", sum(stage.turns(options) for stage in program.stages)) as bar:
+        expected = program.run(feeds, bar.update)
+    free = {option.name: options[option.name] for option in signature.options if not option.frozen}
+    made = Case(axes, free, feeds, expected)
+    with made.blamed():
+        for output in signature.outputs:
+            found, shape = expected[output.name].shape, (axes[BATCH], *output.shape)
+            if len(found) != len(shape) or any(
+                size != ((axes | options).get(axis, size) if isinstance(axis, str) else axis)
+                for axis, size in zip(shape, found, strict=True)
+            ):
+                raise ZooError(f"{output.name} has shape {found}, not {shape}")
+        require_finite("PyTorch", expected)
+    return made

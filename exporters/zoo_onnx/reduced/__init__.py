@@ -1,0 +1,53 @@
+"""Lower precisions. Each is applied to the layers where its measured error is small."""
+
+import math
+from collections.abc import Mapping
+
+import onnx_ir as ir
+
+from zoo.plugin import ExportJob, Wiring, log, progress
+from zoo_onnx.cases import calibration_feeds
+from zoo_onnx.reduced import fp16, int8
+from zoo_onnx.reduced.choosing import Group, choose, work
+from zoo_onnx.reduced.layers import Layer, layers
+from zoo_onnx.reduced.trials import Trials
+from zoo_onnx.weights import WeightFile
+
+BUDGETS = {"fp16": 0.005, "int8": 0.02}  # the error on the samples that the choice may cause
+
+
+def reduce(job: ExportJob, models: Mapping[Wiring, ir.Model], scratch: WeightFile) -> float:
+    """Lower the stages in place, and return the share of their layers' work that is lowered."""
+    method = {"fp16": fp16, "int8": int8}[job.precision]
+    feeds = calibration_feeds(job)
+    trials = Trials(job.program.signature, models, feeds, scratch)
+    for model in models.values():
+        scratch.take(model)
+    log.info("Measuring the values' ranges")
+    seen = {stage: trials.observe(stage, method.probes(model)) for stage, model in models.items()}
+    every: list[Layer] = []
+    eligible: list[Layer] = []
+    for stage, model in models.items():
+        every += layers(stage, model, fp16.is_eligible, stage.turns(feeds))
+        eligible += layers(stage, model, method.is_eligible, stage.turns(feeds))
+
+    def lowered(stage: Wiring, model: ir.Model, group: Group, trial: bool) -> ir.Model:
+        method.lower(model, {layer.name for layer in group}, seen[stage], trial)
+        return model
+
+    with progress(f"Trying layers in {job.precision}", 0, "trial") as bar:
+
+        def error(group: Group) -> float:
+            stages = {layer.stage for layer in group}
+            bar.update()
+            found = trials.error({s: lowered(s, models[s].clone(), group, True) for s in stages})
+            log.debug("%d layers, from %s: error %.2g", len(group), group[0].kind, found)
+            return found
+
+        chosen = choose(eligible, error, BUDGETS[job.precision])
+    for stage, model in models.items():
+        lowered(stage, model, chosen, False)
+    share = work(chosen) / max(work(every), 1)
+    done = f"{len(chosen)} of {len(every)} layers, with {math.floor(100 * share)}% of their work"
+    (log.info if chosen else log.warning)("In %s: %s", job.precision, done)
+    return share

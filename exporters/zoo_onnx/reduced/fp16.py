@@ -1,0 +1,104 @@
+"""Layers in float16, with the simple steps between them.
+
+What comes before the first layer or after the last stays float32: a sampler's arithmetic, a
+final softmax. So do sums, means, and any step with a value that float16 cannot hold.
+"""
+
+from collections.abc import Collection, Mapping
+
+import numpy as np
+import onnx_ir as ir
+from onnx_ir.passes.common import RemoveUnusedNodesPass
+
+from zoo_onnx.editing import Ops, array
+from zoo_onnx.reduced.layers import Extremes, Probes, weights_of
+
+FLOAT, HALF = ir.DataType.FLOAT, ir.DataType.FLOAT16
+LARGEST = float(np.finfo(np.float16).max) / 4  # other inputs may give more than was seen
+_SMALLEST = float(np.finfo(np.float16).smallest_normal)
+
+_MOVING = {
+    "Concat", "DepthToSpace", "Expand", "Flatten", "Gather", "Identity", "Pad", "Reshape", "Resize",
+    "Slice", "Split", "Squeeze", "Tile", "Transpose", "Unsqueeze",
+}  # fmt: skip
+# The last three add up in float32 inside.
+_FOLLOWING = _MOVING | {
+    "Add", "Div", "Erf", "LeakyRelu", "MatMul", "Mul", "Pow", "Relu", "Sigmoid", "Sub", "Tanh",
+    "LayerNormalization", "MultiHeadAttention", "Softmax",
+}  # fmt: skip
+
+
+def is_eligible(node: ir.Node) -> bool:
+    return weights_of(node) is not None
+
+
+def _floats(node: ir.Node) -> dict[int, ir.Value]:
+    """The inputs that would become float16, by position. A Resize's scales never do."""
+    inputs = node.inputs[:1] if node.op_type == "Resize" else node.inputs
+    return {i: x for i, x in enumerate(inputs) if x is not None and x.dtype == FLOAT}
+
+
+def probes(model: ir.Model) -> Probes:
+    nodes = [node for node in model.graph if node.op_type in _FOLLOWING or is_eligible(node)]
+    values = [x for node in nodes for x in (*_floats(node).values(), *node.outputs)]
+    return {str(x.name): None for x in values if x.dtype == FLOAT and array(x) is None}
+
+
+def _fits(value: ir.Value, seen: Mapping[str, Extremes]) -> bool:
+    constant = array(value)
+    ends = seen[str(value.name)] if constant is None else (constant, constant)
+    peak = max(-ends[0].min(initial=0), ends[1].max(initial=0))
+    return bool(_SMALLEST <= peak <= LARGEST or peak == 0)
+
+
+def _in_half(
+    graph: ir.Graph, chosen: Collection[str], seen: Mapping[str, Extremes]
+) -> set[ir.Node]:
+    feeding: set[ir.Node] = set()
+    for node in reversed(graph):
+        if node.name in chosen or feeding.intersection(node.successors()):
+            feeding.add(node)
+    half: set[ir.Node] = set()
+    for node in graph:
+        inputs = _floats(node).values()
+        made = [x.producer() for x in inputs if array(x) is None]
+        follows = node.op_type in _FOLLOWING and made and half.issuperset(made)
+        wanted = node.name in chosen if is_eligible(node) else follows and node in feeding
+        if wanted and all(x.dtype == FLOAT and _fits(x, seen) for x in (*inputs, *node.outputs)):
+            half.add(node)
+    return half
+
+
+def lower(
+    model: ir.Model, chosen: Collection[str], seen: Mapping[str, Extremes], trial: bool
+) -> None:
+    """A CPU computes float16 nodes in float32. So a `trial` rounds each one's results itself."""
+    graph = model.graph
+    half = _in_half(graph, chosen, seen)
+    twins: dict[ir.Value, ir.Value] = {}  # each float32 value in float16
+
+    def cast(op: Ops, value: ir.Value, to: ir.DataType) -> ir.Value:
+        result = op.Cast(value, to=to)
+        result.dtype, result.shape = to, value.shape
+        return result
+
+    def halved(op: Ops, value: ir.Value) -> ir.Value:
+        if (constant := array(value)) is not None:
+            return op.constant(constant.astype(np.float16).astype("f4" if trial else "f2"))
+        if value not in twins:
+            twins[value] = cast(op, value, HALF)
+        return cast(op, twins[value], FLOAT) if trial else twins[value]
+
+    for node, following in zip(nodes := list(graph), [*nodes[1:], None], strict=True):
+        if node in half:
+            for position, value in _floats(node).items():
+                node.replace_input_with(position, halved(Ops(graph, node), value))
+            for value in () if trial else node.outputs:
+                readers = [use for use in value.uses() if use.node.op_type != "Shape"]
+                value.dtype = HALF
+                wide = cast(Ops(graph, following), value, FLOAT)
+                twins[wide] = value
+                for use in readers:
+                    use.node.replace_input_with(use.idx, wide)
+                graph.outputs[:] = [wide if x is value else x for x in graph.outputs]
+    RemoveUnusedNodesPass()(model)

@@ -1,0 +1,162 @@
+"""Layers in 8-bit integers.
+
+Activations are scaled as the graph runs: by each row for a product, by each sample for a
+convolution. So none is clipped on the way in, and no sample depends on its batch.
+"""
+
+from collections.abc import Collection, Mapping
+
+import numpy as np
+import onnx_ir as ir
+
+from zoo_onnx.editing import (
+    MICROSOFT,
+    TO_FIRST,
+    TO_LAST,
+    Ops,
+    apply,
+    array,
+    made_by,
+    operand,
+    optional,
+    setting,
+    transposed,
+)
+from zoo_onnx.passes.convolutions import is_plain
+from zoo_onnx.passes.subpixel import enlarged_convolution
+from zoo_onnx.reduced.layers import Extremes, Probes
+
+_HEADROOM = 1.3  # of a convolution's output range, over the largest that was seen
+_LEAST = 1e-20  # scale, so that a row of zeros divides
+_SAMPLE = [1, 2, 3]
+
+
+def _matrix(node: ir.Node) -> np.ndarray | None:
+    """The weights [inputs, outputs] of a plain linear layer."""
+    weights = array(optional(node, 1)) if node.op_type in ("MatMul", "Gemm") else None
+    usual = [setting(node, "alpha", 1), setting(node, "beta", 1), setting(node, "transA", 0)]
+    if weights is None or weights.ndim != 2 or weights.dtype != np.float32 or usual != [1, 1, 0]:
+        return None
+    return weights.T if setting(node, "transB", 0) else weights
+
+
+def is_eligible(node: ir.Node) -> bool:
+    """Narrow layers gain nothing. Inputs come in fours, which is how the kernels pair them."""
+    if node.op_type == "Conv" and is_plain(node) and (weights := array(node.inputs[1])) is not None:
+        outputs, inputs = weights.shape[:2]
+        return min(inputs, outputs) >= 16 and not inputs % 4
+    matrix = _matrix(node)
+    return matrix is not None and min(matrix.shape) >= 64 and not len(matrix) % 4
+
+
+def probes(model: ir.Model) -> Probes:
+    found: dict[str, list[int]] = {}
+    for node in filter(is_eligible, model.graph):
+        values = [operand(node, 0), *(node.outputs if node.op_type == "Conv" else ())]
+        found |= {str(x.name): _SAMPLE if node.op_type == "Conv" else [-1] for x in values}
+    return found
+
+
+def rounded(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Weights [inputs, outputs] as int8, and each output's scale.
+
+    A CPU without VNNI adds two neighbouring inputs' products in 16 bits, with saturation. No two
+    neighbours here add up to more than 128, so 255 times that always fits.
+    """
+    sums = weights[0::2] + weights[1::2]
+    peaks = [np.maximum(part.max(axis=0), -part.min(axis=0)) for part in (weights, sums)]
+    scales = np.maximum(np.maximum(*peaks) / 127, _LEAST).astype(np.float32)
+    return np.rint(weights / scales).astype(np.int8, order="C"), scales
+
+
+def _zero_point(x: ir.Value, seen: Extremes) -> int:
+    """The byte that stands for 0: where a typical row has it, between its two ends."""
+    if made_by(x, "Relu"):
+        return 0
+    below, above = np.maximum(-seen[0], 0), np.maximum(seen[1], 0)
+    return int(np.clip(np.ceil(255 * np.median(below / (below + above + _LEAST))), 1, 254))
+
+
+def _scales(op: Ops, x: ir.Value, zero: int, axes: list[int], keepdims: int) -> ir.Value:
+    """For each row, the least step that holds both of its ends."""
+    steps = [op.Mul(op.ReduceMax(x, axes, keepdims=keepdims), 1 / (255 - zero))]
+    if zero:
+        steps.append(op.Mul(op.ReduceMin(x, axes, keepdims=keepdims), -1 / zero))
+    return op.Max(*steps, _LEAST)
+
+
+def _product(op: Ops, node: ir.Node, seen: Mapping[str, Extremes]) -> ir.Value:
+    x, matrix = operand(node, 0), _matrix(node)
+    assert matrix is not None
+    zero = _zero_point(x, seen[str(x.name)])
+    scales = _scales(op, x, zero, [-1], keepdims=1)
+    small = op.QuantizeLinear(op.Mul(x, op.Reciprocal(scales)), 1.0, np.uint8(zero))
+    weights, steps = rounded(matrix)
+    y = op.MatMulIntegerToFloat(small, weights, 1.0, steps, np.uint8(zero), domain=MICROSOFT)
+    y.type, y.shape = node.outputs[0].type, node.outputs[0].shape
+    y = op.Mul(y, scales)
+    return y if (bias := optional(node, 2)) is None else op.Add(y, bias)
+
+
+def _convolution(op: Ops, node: ir.Node, zero: int, reach: float) -> ir.Value:
+    """The kernel gives bytes too. `reach` is its largest output, in steps of its input."""
+    kernel = array(node.inputs[1])
+    assert kernel is not None
+    by_tap = kernel.transpose(2, 3, 1, 0)  # the kernels pair neighbouring channels
+    weights, steps = rounded(by_tap.reshape(-1, len(kernel)))
+    weights = weights.reshape(by_tap.shape).transpose(3, 2, 0, 1)
+    x = transposed(op, operand(node, 0), TO_LAST)
+    scales = _scales(op, x, zero, _SAMPLE, keepdims=0)
+
+    def each(byte: int) -> ir.Value:
+        return op.Expand(np.uint8(byte), op.Shape(scales))
+
+    step = _HEADROOM * reach / 127
+    y = op.QLinearConv(
+        *(op.QuantizeLinear(x, scales, each(zero), axis=0), 1.0, np.uint8(zero)),
+        *(np.ascontiguousarray(weights), steps, np.zeros(len(steps), np.int8)),
+        *(step, np.uint8(128)),
+        domain=MICROSOFT,
+        channels_last=1,
+        **node.attributes,
+    )
+    y = op.DequantizeLinear(y, op.Mul(scales, step), each(128), axis=0)
+    shape = node.outputs[0].shape
+    y.type, y.shape = node.outputs[0].type, shape and ir.Shape([shape[axis] for axis in TO_LAST])
+    y = op.Transpose(y, perm=TO_FIRST)
+    bias = optional(node, 2)
+    return y if bias is None else op.Add(y, op.Unsqueeze(bias, [1, 2]))
+
+
+def lower(
+    model: ir.Model, chosen: Collection[str], seen: Mapping[str, Extremes], trial: bool
+) -> None:
+    ranges: dict[ir.Node, tuple[int, float]] = {}
+    for node in model.graph:
+        if node.name in chosen and node.op_type == "Conv":
+            (low, high), ends = (seen[str(x.name)] for x in (operand(node, 0), node.outputs[0]))
+            zero = _zero_point(operand(node, 0), (low, high))
+            steps = np.maximum(np.maximum(high / (255 - zero), -low / max(zero, 1)), _LEAST)
+            bias = array(optional(node, 2))
+            peaks = np.maximum(-ends[0], ends[1]) + (0 if bias is None else np.abs(bias).max())
+            ranges[node] = zero, max(float((peaks / steps).max()), _LEAST)
+
+    def at_low_resolution(op: Ops, node: ir.Node) -> tuple[ir.Value, ir.Value] | None:
+        found = enlarged_convolution(op, node) if node in ranges else None
+        if found:
+            ranges[next(n for n in _before(node) if n.op_type == "Conv")] = ranges.pop(node)
+        return found
+
+    def in_integers(op: Ops, node: ir.Node) -> tuple[ir.Value, ir.Value] | None:
+        if node in ranges:
+            return node.outputs[0], _convolution(op, node, *ranges[node])
+        return (node.outputs[0], _product(op, node, seen)) if node.name in chosen else None
+
+    apply(model, at_low_resolution)
+    apply(model, in_integers)
+
+
+def _before(node: ir.Node) -> list[ir.Node]:
+    """The nodes ahead of `node`, the nearest first."""
+    nodes = list(node.graph or ())
+    return nodes[: nodes.index(node)][::-1]

@@ -1,0 +1,80 @@
+"""Running changed stages on sample inputs, to see their values and their errors."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import onnx_ir as ir
+
+from zoo.plugin import Placement, Session, Signature, Wiring, execute, rms_errors
+from zoo_onnx.editing import Ops
+from zoo_onnx.reduced.layers import Extremes, Probes
+from zoo_onnx.weights import WeightFile
+
+Arrays = Mapping[str, np.ndarray]
+
+
+class _Backend:
+    """One stage on the CPU. It keeps whatever the graph gives beyond the stage's own outputs."""
+
+    def __init__(self, stage: Wiring, session: Session) -> None:
+        self.stages: Sequence[Wiring] = [stage]
+        self.session = session
+        self.extras: list[list[np.ndarray]] = []
+
+    def upload(self, array: np.ndarray) -> np.ndarray:
+        return array
+
+    download = upload
+
+    def call(self, stage: Wiring, tensors: Sequence[np.ndarray]) -> list[np.ndarray]:
+        results = self.session(dict(zip(stage.inputs, tensors, strict=True)))
+        self.extras.append(results[len(stage.outputs) :])
+        return results[: len(stage.outputs)]
+
+
+class Trials:
+    """`weights` is in a scratch folder. One stage is loaded at a time."""
+
+    def __init__(
+        self,
+        signature: Signature,
+        models: Mapping[Wiring, ir.Model],
+        feeds: Arrays,
+        weights: WeightFile,
+    ) -> None:
+        self._signature, self._models = signature, models
+        self._weights, self._path = weights, weights.folder / "trial.onnx"
+        self._wires = dict(feeds)  # after the stages that were observed so far, in float32
+        self._before: dict[Wiring, Arrays] = {}
+
+    def _run(self, stage: Wiring, model: ir.Model, wires: Arrays) -> tuple[Arrays, _Backend]:
+        self._weights.take(model)
+        ir.save(model, self._path)
+        backend = _Backend(stage, Session(self._path, Placement()))
+        return {**wires, **execute(backend, wires, stage.outputs)}, backend
+
+    def observe(self, stage: Wiring, probes: Probes) -> dict[str, Extremes]:
+        """Run the next stage as it is. Each stage is observed once, in order."""
+        model = self._models[stage].clone()
+        op, values = Ops(model.graph), ir.convenience.create_value_mapping(model.graph)
+        for name, axes in probes.items():
+            for reduce in (op.ReduceMin, op.ReduceMax):
+                model.graph.outputs.append(reduce(values[name], axes, keepdims=0))
+                model.graph.outputs[-1].dtype = ir.DataType.FLOAT
+        model.graph.sort()
+        self._before[stage] = self._wires
+        wires, backend = self._run(stage, model, self._wires)
+        self._wires = dict(wires)
+        columns = [np.concatenate(each, axis=None) for each in zip(*backend.extras, strict=True)]
+        return dict(zip(probes, zip(columns[::2], columns[1::2], strict=True), strict=True))
+
+    def error(self, changed: Mapping[Wiring, ir.Model]) -> float:
+        """The worst output's error against float32, with these stages in place of the others."""
+        stages = list(self._models)
+        stages = stages[min(map(stages.index, changed)) :]
+        wires = self._before[stages[0]]
+        for stage in stages:
+            wires, _ = self._run(stage, changed.get(stage) or self._models[stage], wires)
+        expected = {name: self._wires[name] for name in self._signature.result_wires}
+        worst = np.max(list(rms_errors(self._signature, wires, expected).values()))
+        return float(np.nan_to_num(worst, nan=np.inf))
