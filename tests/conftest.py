@@ -1,4 +1,5 @@
 import os
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -6,7 +7,7 @@ from click.testing import CliRunner
 
 import zoo
 from fake_hub import TOKEN, FakeHub
-from helpers import tiny_dit
+from helpers import TINY_MODELS, tiny_dit
 from zoo import _discovery
 from zoo._cli import main
 
@@ -39,21 +40,22 @@ def cli():
     return run
 
 
-def _required(reason):
-    """Skip on a developer's machine; fail in CI."""
-    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+@pytest.fixture(scope="session")
+def required():
+    """Call it with what is missing: to skip on a developer's machine, and to fail in CI."""
+    return pytest.fail if os.environ.get("CI") else pytest.skip
 
 
 @pytest.fixture(scope="session")
-def reference():
+def reference(required):
     folder = Path(__file__).parents[2] / "shared" / "reference"
     if not folder.is_dir():
-        _required("the reference cases are not in ../shared/reference")
+        required("the reference cases are not in ../shared/reference")
     return folder
 
 
 @pytest.fixture(scope="session")
-def real_vae():
+def real_vae(required):
     """The weights file of stabilityai/sd-vae-ft-ema."""
     from zoo.plugin import fetch
     from zoo_dit import vae_files as pin
@@ -61,7 +63,7 @@ def real_vae():
     try:
         root = fetch(pin.PINNED, pin.PINNED_COMMIT, {pin.PINNED_FILE: pin.PINNED_INFO})
     except zoo.ZooError as error:
-        _required(str(error))
+        required(str(error))
     return root / pin.PINNED_FILE
 
 
@@ -73,6 +75,18 @@ def tiny_folder(tmp_path_factory):
 @pytest.fixture(scope="session")
 def tiny_bundle(tiny_folder, tmp_path_factory):
     return zoo.export(tiny_folder, tmp_path_factory.mktemp("tiny") / "bundle")
+
+
+@pytest.fixture(scope="session")
+def cuda_bundles(tmp_path_factory):
+    """Each tiny architecture's bundle for the target cuda, by name."""
+    folder = tmp_path_factory.mktemp("cuda")
+    return cache(lambda name: zoo.export(TINY_MODELS[name](), folder / name, target="cuda"))
+
+
+@pytest.fixture(params=TINY_MODELS)
+def cuda_bundle(request, cuda_bundles):
+    return cuda_bundles(request.param)
 
 
 @pytest.fixture

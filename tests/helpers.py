@@ -41,9 +41,9 @@ def plain_session(bundle):
     return onnxruntime.InferenceSession(bundle / "model.onnx", providers=["CPUExecutionProvider"])
 
 
-def python(code, *args, cwd=None):
+def python(code, *args, cwd=None, via=()):
     """What a new interpreter prints."""
-    command = [sys.executable, "-c", code, *map(str, args)]
+    command = [*via, sys.executable, "-c", code, *map(str, args)]
     done = subprocess.run(command, capture_output=True, text=True, cwd=cwd)
     assert done.returncode == 0, done.stderr
     return done.stdout
@@ -78,3 +78,12 @@ def tiny_slots(**settings):
     model = zoo.build("slot-attention-clevr", device="cpu", **TINY_SLOTS | settings)
     randomise(model.module)
     return model
+
+
+TINY_MODELS = {
+    "dit": lambda: tiny_dit(depth=2, in_channels=4, vae=TINY_VAE),
+    "gan": tiny_gan,
+    "slots": tiny_slots,
+}
+CAPTIONS = ["a small red bird with black wings", "this bird is yellow"]
+PICTURES = np.random.RandomState(0).randint(256, size=(8, 12, 12, 3), dtype=np.uint8)

@@ -4,7 +4,9 @@ import os
 from typing import TYPE_CHECKING, Any
 
 from zoo._api import build, evaluate, export, import_model, load, train
+from zoo._bench import bench
 from zoo._catalogue import info, list_models, list_plugins, pull
+from zoo._doctor import doctor
 from zoo._errors import ZooError
 from zoo._model import Model
 from zoo._publish import Published, publish
@@ -22,7 +24,9 @@ __all__ = [
     "Published",
     "Result",
     "ZooError",
+    "bench",
     "build",
+    "doctor",
     "evaluate",
     "export",
     "import_model",

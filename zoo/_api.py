@@ -13,7 +13,7 @@ from zoo._errors import ZooError, expected_failures
 from zoo._files import locked, require_vacant, sha256, staged_folder
 from zoo._folder import CONFIG, WEIGHTS, About, Blueprint
 from zoo._locate import ModelName, locate, model_folder
-from zoo._manifest import is_bundle, verified_manifest
+from zoo._manifest import is_bundle
 from zoo._model import Model, check_seed
 from zoo._signature import select
 from zoo._training.request import request
@@ -34,7 +34,7 @@ def _data(data: PathName) -> str:
     return os.path.expanduser(data) if isinstance(data, str) else str(_path(data))
 
 
-def _check_counts(**counts: int | None) -> None:
+def check_counts(**counts: int | None) -> None:
     for name, count in counts.items():
         if count is not None and not (isinstance(count, int) and 1 <= count <= 65536):
             raise ZooError(f"{name} must be a whole number from 1 to 65536, not {count!r}.")
@@ -51,20 +51,15 @@ def load(
 ) -> Model:
     """Load a model, pulling it if need be. A bundle runs in ONNX Runtime, without torch.
 
-    `device` is "auto", "cpu" or "cuda[:N]". `max_batch` bounds how many items run at once.
-    In PyTorch, `threads` applies to the whole process.
+    `device` is "auto", "cpu" or "cuda[:N]"; for a bundle, also "tensorrt[:N]" or "webgpu".
+    `max_batch` bounds how many items run at once. In PyTorch, `threads` is for the whole process.
     """
-    _check_counts(threads=threads, max_batch=max_batch)
+    check_counts(threads=threads, max_batch=max_batch)
     folder = locate(model).folder()
     if is_bundle(folder):
-        from zoo._bundle_model import BundleModel, StageRunner
+        from zoo._bundle_model import BundleModel
 
-        manifest = verified_manifest(folder)
-        graphs = folder / manifest.graphs
-        runner = StageRunner(
-            graphs, manifest.signature, manifest.stages, device, threads, provider_options
-        )
-        return BundleModel(manifest, runner, max_batch)
+        return BundleModel(folder, device, threads, max_batch, provider_options)
     if provider_options:
         raise ZooError("provider_options are ONNX Runtime's, so they need a bundle.")
     from zoo._torch_model import TorchModel
@@ -92,12 +87,13 @@ def export(
     precision: str | None = None,
     target: str | None = None,
     sample: Any = None,
+    tolerance: float | None = None,
 ) -> Path:
     """Write a bundle, verified against PyTorch, or fail and leave none.
 
     `settings` freezes options. An earlier bundle in `output` is replaced; nothing else is.
     The default is fp32 for the target "portable"; "cuda" implies fp16, and int8 implies "cpu".
-    `sample` gives typical inputs, on which a lower precision is measured.
+    `sample` gives typical inputs, on which a lower precision is measured against `tolerance`.
     """
     folder = None if isinstance(model, Model) else model_folder(model, "export")
     from zoo import _export
@@ -108,7 +104,8 @@ def export(
         raise ZooError("This model is a bundle already.")
     digest = sha256(folder / WEIGHTS) if folder else None
     choices: dict[str, Any] = {"format": format, "precision": precision, "target": target}
-    _export.export(loaded, digest, _path(output), settings or {}, sample=sample, **choices)
+    choices |= {"sample": sample, "tolerance": tolerance}
+    _export.export(loaded, digest, _path(output), settings or {}, **choices)
     return Path(output).expanduser()
 
 
@@ -171,7 +168,7 @@ def evaluate(
     settings: Settings = None,
 ) -> dict[str, float]:
     """Score a model or a bundle with its plugin's metrics. `settings` are the model's options."""
-    _check_counts(count=count)
+    check_counts(count=count)
     loaded = model if isinstance(model, Model) else load(model, device=device)
     plugin, _ = find_architecture(loaded.about.architecture, loaded.about.plugin)
     options = select(loaded.describe, settings or {}).check(settings or {})

@@ -1,68 +1,77 @@
-"""A model that runs a bundle's stages in ONNX Runtime. Imports no torch."""
+"""A model that runs a bundle in ONNX Runtime, on the device that suits. Imports no torch."""
 
-from collections.abc import Mapping, Sequence
+import hashlib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NoReturn
 
-import numpy as np
+import msgspec
 
 from zoo._errors import ZooError
-from zoo._folder import About
-from zoo._manifest import stage_file
-from zoo._model import Model
+from zoo._files import home
+from zoo._manifest import Manifest, verified_manifest
+from zoo._model import Model, parse_device
 from zoo._options import Value
-from zoo._sessions import open_sessions
+from zoo._progress import log
+from zoo._providers import Placement, driver
+from zoo._runners import DeviceRunner, StageRunner
 from zoo._signature import Signature
-from zoo._wiring import Tick, Wiring, execute
 
 
-class StageRunner:
-    """The ONNX Runtime back end. Stage by stage, it can show progress and be interrupted."""
+def _on_gpu(folder: Path, manifest: Manifest, placement: Placement) -> DeviceRunner:
+    if obstacle := placement.obstacle():
+        raise ZooError(f"Cannot run on {placement.device}: {obstacle}")
+    if manifest.target == "cpu":
+        raise ZooError(
+            f"Cannot run on {placement.device}: this bundle is for the CPU. "
+            "Export the model with --target cuda or --target portable."
+        )
+    return DeviceRunner(folder, manifest.signature, manifest.stages, placement)
 
-    def __init__(
-        self,
-        folder: Path,
-        signature: Signature,
-        stages: Sequence[Wiring],
-        device: str = "cpu",
-        threads: int | None = None,
-        provider_options: Mapping[str, Any] | None = None,
-    ) -> None:
-        self.signature, self.stages = signature, stages
-        paths = [folder / stage_file(stage) for stage in stages]
-        self.placement, sessions = open_sessions(paths, device, threads, provider_options or {})
-        self._sessions = dict(zip(stages, sessions, strict=True))
 
-    def upload(self, array: np.ndarray) -> np.ndarray:
-        return array
-
-    def download(self, tensor: np.ndarray) -> np.ndarray:
-        return tensor
-
-    def call(self, stage: Wiring, tensors: Sequence[np.ndarray]) -> list[np.ndarray]:
-        return self._sessions[stage](dict(zip(stage.inputs, tensors, strict=True)))
-
-    def run(
-        self, feeds: Mapping[str, np.ndarray], tick: Tick = lambda: None
-    ) -> dict[str, np.ndarray]:
-        return execute(self, feeds, self.signature.result_wires, tick)
+def _open(
+    folder: Path, manifest: Manifest, device: str, threads: int | None, options: Mapping[str, Any]
+) -> StageRunner:
+    kind, index = parse_device(device)
+    # TensorRT names an engine after the graph alone, so other weights need another folder.
+    engines = (
+        home() / "tensorrt" / hashlib.sha256(msgspec.json.encode(manifest.payload)).hexdigest()
+    )
+    if kind not in ("auto", "cpu"):
+        return _on_gpu(folder, manifest, Placement(kind, index, threads, options, engines))
+    if kind == "auto" and manifest.target != "cpu" and (driver() or (0,))[0]:
+        try:
+            return _on_gpu(folder, manifest, Placement("cuda", 0, threads, options))
+        except ZooError as error:  # there is a GPU, so its owner will want to know
+            log.warning("Using the CPU. %s", error)
+    placement = Placement("cpu", 0, threads, options)
+    return StageRunner(folder, manifest.signature, manifest.stages, placement)
 
 
 class BundleModel(Model):
-    def __init__(self, about: About, runner: StageRunner, max_batch: int | None) -> None:
-        super().__init__(about, max_batch)
-        self._runner = runner
+    def __init__(
+        self,
+        folder: Path,
+        device: str,
+        threads: int | None = None,
+        max_batch: int | None = None,
+        provider_options: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.manifest = manifest = verified_manifest(folder)
+        super().__init__(manifest, max_batch)
+        graphs = folder / manifest.graphs
+        self.backend = _open(graphs, manifest, device, threads, provider_options or {})
 
     @property
     def device(self) -> str:
-        return self._runner.placement.device
+        return self.backend.placement.device
 
     @property
     def module(self) -> NoReturn:
         raise ZooError("A bundle has no PyTorch module. Load the model it was exported from.")
 
     def describe(self, chosen: Mapping[str, Value]) -> Signature:
-        return self._runner.signature
+        return self.manifest.signature
 
     def runner(self, signature: Signature, options: Mapping[str, Value]) -> StageRunner:
-        return self._runner
+        return self.backend

@@ -40,6 +40,7 @@ class ExportJob:
     precision: str
     target: str
     samples: Mapping[str, np.ndarray] | None = None
+    tolerance: float | None = None  # of a lower precision; None for the exporter's own
 
 
 def _samples(model: TorchModel, given: Any) -> Mapping[str, np.ndarray] | None:
@@ -87,15 +88,20 @@ def export(
     precision: str | None,
     target: str | None,
     sample: Any,
+    tolerance: float | None,
 ) -> None:
     plugin, offered = find_format(format)
     precision, target = offered.pair(precision, target)
-    if precision == "fp32" and sample is not None:
-        raise ZooError("Samples serve to measure a lower precision. Choose fp16 or int8.")
+    if precision == "fp32" and not (sample is None and tolerance is None):
+        raise ZooError("Samples and a tolerance are for a lower precision. Choose fp16 or int8.")
+    if tolerance is not None and not (isinstance(tolerance, float) and 0 < tolerance <= 0.5):
+        raise ZooError(f"tolerance must be above 0 and at most 0.5, not {tolerance!r}.")
     samples = None if precision == "fp32" else _samples(model, sample)
     program = _program(model, settings, offered.freezes)
     blueprint = model.blueprint if weights_sha256 else model.blueprint.derived()
-    job = ExportJob(program, blueprint.record, weights_sha256, format, precision, target, samples)
+    job = ExportJob(
+        program, blueprint.record, weights_sha256, format, precision, target, samples, tolerance
+    )
     with locked(folder):
         old = _bundle_to_replace(folder)
         with staged_folder(folder, MANIFEST) as scratch:

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
     from zoo._result import Result
 
+_GPU_BATCHES = 4  # a signature's batch suits a CPU's cache, and a GPU wants more at once
+
 
 class Runner(Protocol):
     stages: Sequence[Wiring]
@@ -32,9 +34,9 @@ class Runner(Protocol):
 
 def parse_device(device: str) -> tuple[str, int]:
     """The kind of device, and the GPU's index."""
-    match = re.fullmatch(r"auto|cpu|cuda(?::(\d{1,4}))?", str(device))
+    match = re.fullmatch(r"auto|cpu|webgpu|(?:cuda|tensorrt)(?::(\d{1,4}))?", str(device))
     if not match:
-        raise unknown("device", device, ["auto", "cpu", "cuda", "cuda:N"])
+        raise unknown("device", device, ["auto", "cpu", "cuda", "cuda:N", "tensorrt", "webgpu"])
     return match[0].partition(":")[0], int(match[1] or 0)
 
 
@@ -98,7 +100,7 @@ class Model(ABC):
         tensors |= encoded.tensors
 
         runner = self.runner(signature, options)
-        size = self.max_batch or signature.max_batch
+        size = self.max_batch or signature.max_batch * (1 if self.device == "cpu" else _GPU_BATCHES)
         batches = [range(start, min(start + size, count)) for start in range(0, count, size)]
         turns = sum(stage.turns(options) for stage in runner.stages)
         parts = []

@@ -20,6 +20,8 @@ from zoo._weights import build_unfilled, write_folder
 
 def _torch_device(device: str) -> torch.device:
     kind, index = parse_device(device)
+    if kind in ("tensorrt", "webgpu"):
+        raise ZooError(f"The device {kind} runs bundles. Make one with: zoo export")
     if kind == "cpu" or (kind == "auto" and not torch.cuda.is_available()):
         return torch.device("cpu")
     if index >= (count := torch.cuda.device_count()):

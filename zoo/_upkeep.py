@@ -1,34 +1,22 @@
 """Looking after models that are here: verifying them, and removing pulled ones."""
 
 import os
-import zipfile
 from pathlib import Path
 
 from zoo._api import load
 from zoo._errors import ZooError, expected_failures
 from zoo._locate import REGISTRY, Located, ModelName, locate
-from zoo._manifest import is_bundle, verified_manifest
+from zoo._manifest import is_bundle
 from zoo._store import Stored, stored_models
 
 
 def _replay(folder: Path, device: str) -> str:
-    import numpy as np
+    from zoo._bundle_model import BundleModel
+    from zoo._parity import known_answer_error
 
-    from zoo._bundle_model import StageRunner
-    from zoo._parity import parity_errors
-
-    manifest = verified_manifest(folder)
-    signature = manifest.signature
-    try:
-        with np.load(folder / manifest.known_answer, allow_pickle=False) as case:
-            feeds = {name: case[name] for name in signature.tensors()}
-            expected = {name: case[name] for name in signature.result_wires}
-    except (KeyError, ValueError, TypeError, zipfile.BadZipFile) as error:
-        raise ZooError(f"its known answer is unreadable: {error}") from error
-    runner = StageRunner(folder / manifest.graphs, signature, manifest.stages, device)
-    place, limit = runner.placement.device, (manifest.parity.tolerance, manifest.parity.measure)
-    errors = parity_errors(f"on {place}, it", signature, runner.run(feeds), expected, *limit)
-    return f"hashes match; within {max(errors.values()):.1e} of its known answer on {place}"
+    model = BundleModel(folder, device)
+    error = known_answer_error(folder, model.manifest, model.backend.run, model.device)
+    return f"hashes match; within {error:.1e} of its known answer on {model.device}"
 
 
 def _check(folder: Path, stored: Stored | None, device: str) -> str:

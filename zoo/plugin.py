@@ -24,14 +24,15 @@ from zoo._text import AttentionOutput, TextInput
 from zoo._wiring import Wiring, execute
 
 if TYPE_CHECKING:
-    from zoo._bundle_model import StageRunner
     from zoo._export import ExportJob
     from zoo._layers import LSTM_OP, PER_SAMPLE_CONV_OP, BidirectionalLSTM, per_sample_conv
-    from zoo._parity import parity_errors, require_finite, rms_errors
+    from zoo._parity import parity_errors, require_finite, rms_error
     from zoo._pickles import read_plain_pickle
     from zoo._pictures import picture_files, read_picture
     from zoo._program import Program, Stage
-    from zoo._sessions import Placement, Session
+    from zoo._providers import Placement
+    from zoo._runners import StageRunner
+    from zoo._sessions import Session
     from zoo._training.data import files_fingerprint, idx_pictures, labelled_pictures
     from zoo._training.optimizers import optimizers
     from zoo._training.recipe import Batch, Objective, Pretraining, Recipe
@@ -48,18 +49,19 @@ __all__ = [
     "file_names", "files_fingerprint", "fill", "hookimpl", "idx_pictures", "imagenet_labels",
     "labelled_pictures", "load_weights", "log", "optimizers", "parity_errors", "per_sample_conv",
     "picture_files", "progress", "read_checkpoint", "read_picture", "read_plain_pickle",
-    "require_finite", "rms_errors", "stage_file", "state_dict", "summary", "typed", "unknown",
+    "require_finite", "rms_error", "stage_file", "state_dict", "summary", "typed", "unknown",
 ]  # fmt: skip
 
 _LAZY = {
-    "zoo._bundle_model": ["StageRunner"],
     "zoo._export": ["ExportJob"],
     "zoo._layers": ["LSTM_OP", "PER_SAMPLE_CONV_OP", "BidirectionalLSTM", "per_sample_conv"],
-    "zoo._parity": ["parity_errors", "require_finite", "rms_errors"],
+    "zoo._parity": ["parity_errors", "require_finite", "rms_error"],
     "zoo._pickles": ["read_plain_pickle"],
     "zoo._pictures": ["picture_files", "read_picture"],
     "zoo._program": ["Program", "Stage"],
-    "zoo._sessions": ["Placement", "Session"],
+    "zoo._providers": ["Placement"],
+    "zoo._runners": ["StageRunner"],
+    "zoo._sessions": ["Session"],
     "zoo._training.data": ["files_fingerprint", "idx_pictures", "labelled_pictures"],
     "zoo._training.optimizers": ["optimizers"],
     "zoo._training.recipe": ["Batch", "Objective", "Pretraining", "Recipe"],

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+import msgspec
 import numpy as np
 
 from zoo.plugin import (
@@ -21,23 +22,24 @@ from zoo.plugin import (
 )
 from zoo_onnx.cases import Arrays, Case
 
-_CPU = Placement().provider
-LIMITS = {
-    "fp32": Parity(_CPU, 2e-3, []),  # of a picture's range, a quarter of a level
-    "fp16": Parity(_CPU, 0.02, [], "rms"),
-    "int8": Parity(_CPU, 0.05, [], "rms"),
-}
+_TOLERANCES = {"fp32": 2e-3, "fp16": 0.02, "int8": 0.05}  # the first is a quarter of a level
+
+
+def limit(job: ExportJob) -> Parity:
+    """A report that has no cases yet."""
+    tolerance = job.tolerance or _TOLERANCES[job.precision]
+    return Parity(Placement().provider, tolerance, [], "peak" if job.precision == "fp32" else "rms")
 
 
 def _check(
     who: str, run: Callable[[Arrays], Arrays], job: ExportJob, cases: Sequence[Case]
 ) -> list[dict[str, float]]:
-    reports, limit = [], LIMITS[job.precision]
+    reports, allowed = [], limit(job)
     for case in cases:
         with case.blamed():
             both = run(case.feeds), case.expected
             signature = job.program.signature
-            reports.append(parity_errors(who, signature, *both, limit.tolerance, limit.measure))
+            reports.append(parity_errors(who, signature, *both, allowed.tolerance, allowed.measure))
     return reports
 
 
@@ -74,5 +76,4 @@ def verify(job: ExportJob, folder: Path, cases: Sequence[Case]) -> Parity:
         ParityCase(case.axes, case.options, {name: max(one[name], other[name]) for name in one})
         for case, one, other in zip(cases, whole, staged, strict=True)
     ]
-    limit = LIMITS[job.precision]
-    return Parity(limit.provider, limit.tolerance, reports, limit.measure)
+    return msgspec.structs.replace(limit(job), cases=reports)

@@ -7,7 +7,7 @@ from msgspec import Meta
 
 from zoo.plugin import Training
 
-Sampler = Literal["dpmpp", "ddim", "ddpm"]
+Sampler = Literal["dpmpp", "unipc", "ddim", "ddpm"]
 Spacing = Literal["spread", "leading", "trailing", "quadratic"]
 
 _Channels = Annotated[int, Meta(ge=1, le=2048)]

@@ -1,4 +1,4 @@
-"""Label and noise to picture, as three stages: plan the steps, denoise repeatedly, decode."""
+"""Label and noise to picture, in stages: plan the steps, start, denoise repeatedly, decode."""
 
 from collections.abc import Mapping
 
@@ -10,48 +10,56 @@ from zoo_dit.config import DiTConfig
 from zoo_dit.diffusion import Posterior, signal_levels
 from zoo_dit.model import LatentDiT
 from zoo_dit.network import DiT
-from zoo_dit.samplers import DDIM, DDPM, DPMSolver, Sampler
+from zoo_dit.samplers import DDIM, DDPM, DPMSolver, Sampler, UniPC
 from zoo_dit.spacing import SPACINGS
 
 
 class Plan(nn.Module):
-    """Everything that the steps share, computed once."""
+    """A row for each step, in the order taken: timestep, posterior, the sampler's own."""
 
     def __init__(self, config: DiTConfig, sampler: Sampler, spacing: str) -> None:
         super().__init__()
         self.sampler, self.spacing = sampler, SPACINGS[spacing]
-        self.null = len(config.labels)
         # Not a buffer, so that it stays on the CPU: a GPU's cumsum rounds in another order.
         self.levels = signal_levels(config)
 
-    def schedule(self, steps: Tensor) -> Tensor:
-        """A row for each step, in the order taken: timestep, posterior, the sampler's own."""
+    def forward(self, steps: Tensor) -> Tensor:
         count = steps.item()
         torch._check(count >= 2)
         index = torch.arange(count)
-        t = self.spacing(index, steps, len(self.levels))
+        t = self.spacing(index, steps.cpu(), len(self.levels))
         levels = self.levels.index_select(0, t)
         columns = [t, *Posterior.along(levels), *self.sampler.coefficients(levels, index)]
-        return torch.stack([column.float() for column in columns], dim=1).flip(0)
+        return torch.stack([column.float() for column in columns], dim=1).flip(0).to(steps.device)
 
-    def forward(
-        self, labels: Tensor, noise: Tensor, steps: Tensor, guidance: Tensor
-    ) -> tuple[Tensor, ...]:
+
+def _first(branches: Tensor, both: Tensor) -> Tensor:
+    """The labels' row, and if `both`, any row of the null class."""
+    passes = (1 + both.long() * (branches.shape[0] - 1)).item()
+    torch._check(passes >= 1)
+    return branches.index_select(0, torch.arange(passes, device=branches.device))
+
+
+class Start(nn.Module):
+    """The classes of the network's passes [passes, N], and what the first step reads."""
+
+    def __init__(self, config: DiTConfig, sampler: Sampler) -> None:
+        super().__init__()
+        self.null, self.memory = len(config.labels), sampler.memory
+
+    def forward(self, labels: Tensor, noise: Tensor, guidance: Tensor) -> tuple[Tensor, ...]:
         # Guidance of 1 cancels the null class's pass, so that pass is left out.
-        passes = (1 + (guidance != 1).long()).item()
-        torch._check(passes >= 1)
-        both = torch.stack([labels, torch.full_like(labels, self.null)])
-        branches = both.index_select(0, torch.arange(passes, device=labels.device))  # [passes, N]
-        start = [noise.clone(), torch.zeros_like(noise)][: 1 + self.sampler.multistep]
-        return self.schedule(steps.cpu()).to(noise.device), branches, *start
+        branches = _first(torch.stack([labels, torch.full_like(labels, self.null)]), guidance != 1)
+        return branches, noise.clone(), *(torch.zeros_like(noise) for _ in self.memory)
 
 
 class Denoise(nn.Module):
     """One guided reverse step."""
 
-    def __init__(self, network: DiT, sampler: Sampler, guided_channels: int) -> None:
+    def __init__(self, network: DiT, sampler: Sampler, options: Mapping[str, Value]) -> None:
         super().__init__()
-        self.network, self.sampler, self.guided = network, sampler, guided_channels
+        self.network, self.sampler, self.guided = network, sampler, int(options["guided_channels"])
+        self.interval = float(options["guided_from"]), float(options["guided_to"])
 
     def predict(
         self, x: Tensor, t: Tensor, branches: Tensor, guidance: Tensor
@@ -71,36 +79,35 @@ class Denoise(nn.Module):
         guidance: Tensor,
         step: Tensor,
         x: Tensor,
-        extra: Tensor | None = None,
+        *extra: Tensor,
     ) -> tuple[Tensor, ...]:
         t, *row = schedule.index_select(0, step).unbind(1)
         shared = len(Posterior._fields)
         q = Posterior(*row[:shared])
+        if self.interval != (0, 1):  # otherwise no shape depends on the step, and a GPU can replay
+            low, high = (share * self.network.config.timesteps for share in self.interval)
+            branches = _first(branches, (low <= t) & (t <= high))
         noise, v = self.predict(x, t, branches, guidance)
         x0 = q.clean(x, noise)
         if self.network.config.vae is None:  # pixels have a range; latents have none
             x0 = x0.clamp(-1, 1)
-        if extra is None:
-            extra = x0
-        elif self.sampler.stochastic:
-            extra = extra.index_select(1, step)[:, 0]
-        x = self.sampler.forward(q, row[shared:], x, x0, v, extra)
-        return (x, x0) if self.sampler.multistep else (x,)
+        given = [e.index_select(1, step)[:, 0] if self.sampler.stochastic else e for e in extra]
+        return tuple(self.sampler.forward(q, row[shared:], x, x0, v, given))
 
 
 def stages(network: DiT, options: Mapping[str, Value]) -> list[Stage]:
-    samplers = {"ddpm": DDPM(), "ddim": DDIM(float(options["eta"])), "dpmpp": DPMSolver()}
-    sampler = samplers[str(options["sampler"])]
-    carried = ["latents", "estimate"] if sampler.multistep else ["latents"]
+    ddim = DDIM(float(options["eta"]))
+    samplers = {"ddpm": DDPM(), "ddim": ddim, "dpmpp": DPMSolver(), "unipc": UniPC()}
+    sampler, config = samplers[str(options["sampler"])], network.config
+    carried = ["latents", *sampler.memory]
     noise = ["step_noise"] if sampler.stochastic else []
-    plan = Plan(network.config, sampler, str(options["spacing"]))
-    denoise = Denoise(network, sampler, int(options["guided_channels"]))
-    shared = ["schedule", "branches"]
+    read = ["schedule", "branches", "guidance", "step", *carried, *noise]
     return [
-        Stage("plan", plan, ["labels", "noise", "steps", "guidance"], [*shared, *carried]),
+        Stage("plan", Plan(config, sampler, str(options["spacing"])), ["steps"], ["schedule"]),
         Stage(
-            "denoise", denoise, [*shared, "guidance", "step", *carried, *noise], carried, "steps"
+            "start", Start(config, sampler), ["labels", "noise", "guidance"], ["branches", *carried]
         ),
+        Stage("denoise", Denoise(network, sampler, options), read, carried, "steps"),
         *(
             [Stage("decode", network.vae, ["latents"], ["pixels"])]
             if isinstance(network, LatentDiT)

@@ -9,18 +9,20 @@ from torch import Tensor
 
 from zoo_dit.diffusion import Posterior
 
+Tensors = list[Tensor]
+
 
 class Sampler:
     stochastic = False  # takes fresh noise in each step
-    multistep = False  # takes the previous step's x0
+    memory: tuple[str, ...] = ()  # the wires that a step leaves for the next, which start as zeros
 
-    def coefficients(self, levels: Tensor, index: Tensor) -> list[Tensor]:
+    def coefficients(self, levels: Tensor, index: Tensor) -> Tensors:
         raise NotImplementedError
 
     def forward(
-        self, q: Posterior, own: list[Tensor], x: Tensor, x0: Tensor, v: Tensor, extra: Tensor
-    ) -> Tensor:
-        """`extra` is the noise of a stochastic sampler, or the previous x0 of a multistep one."""
+        self, q: Posterior, own: Tensors, x: Tensor, x0: Tensor, v: Tensor, extra: Tensors
+    ) -> Tensors:
+        """The next x, then the memory. `extra` is the memory, or a stochastic sampler's noise."""
         raise NotImplementedError
 
 
@@ -29,14 +31,14 @@ class DDPM(Sampler):
 
     stochastic = True
 
-    def coefficients(self, levels: Tensor, index: Tensor) -> list[Tensor]:
+    def coefficients(self, levels: Tensor, index: Tensor) -> Tensors:
         return [(index > 0).double()]  # the last step adds no noise
 
     def forward(
-        self, q: Posterior, own: list[Tensor], x: Tensor, x0: Tensor, v: Tensor, extra: Tensor
-    ) -> Tensor:
+        self, q: Posterior, own: Tensors, x: Tensor, x0: Tensor, v: Tensor, extra: Tensors
+    ) -> Tensors:
         log_variance = q.log_variance(v) if v.shape[1] else q.log_low
-        return q.mean(x, x0) + own[0] * torch.exp(log_variance / 2) * extra
+        return [q.mean(x, x0) + own[0] * torch.exp(log_variance / 2) * extra[0]]
 
 
 class DDIM(Sampler):
@@ -46,34 +48,66 @@ class DDIM(Sampler):
         self.eta = eta
         self.stochastic = eta > 0
 
-    def coefficients(self, levels: Tensor, index: Tensor) -> list[Tensor]:
+    def coefficients(self, levels: Tensor, index: Tensor) -> Tensors:
         after = Posterior.following(levels)
         variance = self.eta**2 * (1 - after) / (1 - levels) * (1 - levels / after)
         from_noisy = ((1 - after - variance) / (1 - levels)).sqrt()
         return [from_noisy, after.sqrt() - from_noisy * levels.sqrt(), variance.sqrt()]
 
     def forward(
-        self, q: Posterior, own: list[Tensor], x: Tensor, x0: Tensor, v: Tensor, extra: Tensor
-    ) -> Tensor:
+        self, q: Posterior, own: Tensors, x: Tensor, x0: Tensor, v: Tensor, extra: Tensors
+    ) -> Tensors:
         x = own[0] * x + own[1] * x0
-        return x + own[2] * extra if self.stochastic else x
+        return [x + own[2] * extra[0] if self.stochastic else x]
+
+
+def _strides(levels: Tensor, index: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """In half log SNR: the coming step, 0 for the last; the last taken, or 1; if it is first."""
+    half_log_snr, top = (levels / (1 - levels)).log() / 2, index.max()
+    coming = half_log_snr.index_select(0, (index - 1).clamp(min=0)) - half_log_snr
+    taken = half_log_snr - half_log_snr.index_select(0, torch.minimum(index + 1, top))
+    return coming, taken + (index == top), (index == top).double()
 
 
 class DPMSolver(DDIM):
     """DPM-Solver++(2M) of Lu et al., arXiv 2211.01095: DDIM on an extrapolated x0."""
 
-    multistep = True
+    memory: tuple[str, ...] = ("estimate",)
 
-    def coefficients(self, levels: Tensor, index: Tensor) -> list[Tensor]:
-        log_snr = (levels / (1 - levels)).log()
-        top = index.max()
-        coming = log_snr.index_select(0, (index - 1).clamp(min=0)) - log_snr
-        taken = log_snr - log_snr.index_select(0, torch.minimum(index + 1, top))
-        # The first step has nothing to extrapolate from; the last, to zero noise, has `coming` 0.
-        reach = coming * (index < top) / (2 * taken + (index == top))
-        return [*super().coefficients(levels, index), reach]
+    def coefficients(self, levels: Tensor, index: Tensor) -> Tensors:
+        coming, taken, first = _strides(levels, index)
+        return [*super().coefficients(levels, index), (1 - first) * coming / (2 * taken)]
 
     def forward(
-        self, q: Posterior, own: list[Tensor], x: Tensor, x0: Tensor, v: Tensor, extra: Tensor
-    ) -> Tensor:
-        return super().forward(q, own, x, x0 + own[3] * (x0 - extra), v, extra)
+        self, q: Posterior, own: Tensors, x: Tensor, x0: Tensor, v: Tensor, extra: Tensors
+    ) -> Tensors:
+        return [*super().forward(q, own, x, x0 + own[3] * (x0 - extra[0]), v, extra), x0]
+
+
+class UniPC(DPMSolver):
+    """UniPC-2 of Zhao et al., arXiv 2302.04867: DPM-Solver++, corrected by the next step's x0.
+
+    The correction is linear in that x0, so a step leaves the rest of it as `offset`.
+    """
+
+    memory = ("estimate", "offset")
+
+    def coefficients(self, levels: Tensor, index: Tensor) -> Tensors:
+        *shared, reach = super().coefficients(levels, index)
+        coming, taken, first = _strides(levels, index)
+        h = coming + (index == 0)  # nothing corrects the last step
+        phi, back = torch.exp(-h) - 1, -taken / h
+        linear = -phi / h - 1
+        b1, b2 = linear / phi, (-linear / h - 0.5) * 2 / phi
+        older = (1 - first) * (b1 - b2) / (1 - back)
+        newer = shared[1] * (first / 2 + (1 - first) * (b1 - older))
+        arrived = (1 - first) * newer.index_select(0, torch.minimum(index + 1, index.max()))
+        return [*shared, reach, arrived, shared[1] * (older / back + reach), newer]
+
+    def forward(
+        self, q: Posterior, own: Tensors, x: Tensor, x0: Tensor, v: Tensor, extra: Tensors
+    ) -> Tensors:
+        previous, offset = extra
+        corrected = x + offset + own[4] * x0
+        offset = own[5] * (previous - x0) - own[6] * x0
+        return [*super().forward(q, own, corrected, x0, v, extra), offset]

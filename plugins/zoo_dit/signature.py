@@ -6,7 +6,16 @@ from typing import get_args
 from zoo.plugin import ArrayOutput, ImageOutput, Label, Noise, Option, Signature, Value, ZooError
 from zoo_dit.config import DiTConfig, Sampler, Spacing
 
-_USUAL = {"dpmpp": (20, "trailing"), "ddim": (50, "spread"), "ddpm": (250, "spread")}
+_USUAL = {
+    "dpmpp": (20, "trailing"),
+    "unipc": (20, "trailing"),
+    "ddim": (50, "spread"),
+    "ddpm": (250, "spread"),
+}
+_INTERVAL = (
+    ("guided_from", 0.0, "Steps below this share of the timesteps take one unguided pass."),
+    ("guided_to", 1.0, "So do steps above this share."),
+)
 
 
 def _options(config: DiTConfig, sampler: str) -> tuple[Option, ...]:
@@ -34,7 +43,7 @@ def _options(config: DiTConfig, sampler: str) -> tuple[Option, ...]:
         Option(
             "sampler",
             config.sampler,
-            "DPM-Solver++, DDIM or ancestral sampling.",
+            "DPM-Solver++, UniPC, DDIM or ancestral sampling.",
             "export",
             choices=get_args(Sampler),
         ),
@@ -54,6 +63,10 @@ def _options(config: DiTConfig, sampler: str) -> tuple[Option, ...]:
             minimum=1,
             maximum=channels,
         ),
+        *(
+            Option(name, default, text, "export", minimum=0, maximum=1)
+            for name, default, text in _INTERVAL
+        ),
     )
 
 
@@ -61,6 +74,8 @@ def signature(config: DiTConfig, chosen: Mapping[str, Value]) -> Signature:
     sampler = str(chosen.get("sampler", config.sampler))
     if chosen.get("eta") and sampler != "ddim":
         raise ZooError(f"eta belongs to the ddim sampler, not to {sampler}.")
+    if float(chosen.get("guided_from", 0)) > float(chosen.get("guided_to", 1)):
+        raise ZooError("guided_from cannot be above guided_to.")
     noise = [Noise("noise", config.latent_shape)]
     if sampler == "ddpm" or chosen.get("eta"):
         noise.append(Noise("step_noise", ("steps", *config.latent_shape)))

@@ -7,7 +7,8 @@ import click
 import msgspec
 
 import zoo
-from zoo._cli.printing import json_option, print_json, print_table
+from zoo._cli.options import json_option
+from zoo._cli.printing import print_json, print_table
 from zoo._folder import is_non_commercial
 from zoo._manifest import Parity
 from zoo._signature import Signature

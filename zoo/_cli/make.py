@@ -1,31 +1,15 @@
 """The commands that write a folder or take data: export, import, train, eval, new-plugin."""
 
 import shlex
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import click
 
 import zoo
-from zoo._cli.printing import json_option, print_json, print_table
-
-
-def _pairs(ctx: click.Context, param: click.Parameter, texts: Sequence[str]) -> dict[str, str]:
-    settings = {}
-    for text in texts:
-        key, equals, value = text.partition("=")
-        if not equals:
-            raise click.BadParameter(f"write KEY=VALUE, not {text!r}")
-        settings[key.strip().replace("-", "_")] = value.strip()
-    return settings
-
-
-def _settings(help: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    return click.option(
-        "--set", "settings", metavar="KEY=VALUE", multiple=True, callback=_pairs, help=help
-    )
-
+from zoo._cli.options import device_option, json_option, settings_option
+from zoo._cli.printing import print_json, print_table
 
 _output = click.option("-o", "--output", metavar="DIR", required=True, help="The folder to write.")
 _data = click.option(
@@ -41,11 +25,12 @@ def _done(folder: Path) -> None:
 @click.command()
 @click.argument("model")
 @_output
-@_settings("Freeze one of the model's options.")
+@settings_option("Freeze one of the model's options.")
 @click.option("--format", default="onnx", show_default=True, help="onnx, or triton.")
 @click.option("--precision", help="fp32, fp16 or int8.  [default: fp32; for cuda, fp16]")
 @click.option("--target", help="portable, cpu or cuda.  [default: portable; for int8, cpu]")
 @click.option("--sample", metavar="INPUT", multiple=True, help="To measure fp16 or int8 on.")
+@click.option("--tolerance", type=float, help="Their error's limit.  [default: 0.02 and 0.05]")
 def export(model: str, output: str, sample: Sequence[str], **choices: Any) -> None:
     """Export the whole pipeline to ONNX, and verify it against PyTorch."""
     _done(zoo.export(model, output, sample=list(sample) or None, **choices))
@@ -55,7 +40,7 @@ def export(model: str, output: str, sample: Sequence[str], **choices: Any) -> No
 @click.argument("architecture")
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True)
 @_output
-@_settings("A config value that the files do not tell.")
+@settings_option("A config value that the files do not tell.")
 @click.option("--license", help="The weights' licence, such as cc-by-nc-4.0.")
 def import_(architecture: str, paths: Sequence[str], output: str, **choices: Any) -> None:
     """Convert other people's checkpoints into a model folder."""
@@ -67,7 +52,7 @@ def import_(architecture: str, paths: Sequence[str], output: str, **choices: Any
 @_data
 @_output
 @click.option("--steps", type=int, help="How many steps to train for.")
-@_settings("Change a training setting or a config value.")
+@settings_option("Change a training setting or a config value.")
 def train(model: str, data: str, output: str, **choices: Any) -> None:
     """Train a preset or fine-tune a model. The same command resumes a stopped run."""
     _done(zoo.train(model, data, output, **choices))
@@ -78,8 +63,8 @@ def train(model: str, data: str, output: str, **choices: Any) -> None:
 @_data
 @click.option("--count", type=int, help="How many items to score.  [default: the data's own]")
 @click.option("--seed", default=0, show_default=True, help="Of the model's noise.")
-@click.option("--device", default="auto", help="auto, cpu or cuda[:N].")
-@_settings("Change one of the model's options.")
+@device_option
+@settings_option("Change one of the model's options.")
 @json_option
 def eval_(model: str, data: str, as_json: bool, **choices: Any) -> None:
     """Score a model or a bundle on data that training leaves out."""

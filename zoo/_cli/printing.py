@@ -5,8 +5,6 @@ from collections.abc import Sequence
 
 import click
 
-json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-
 
 def print_json(value: object) -> None:
     click.echo(json.dumps(value, indent=2))

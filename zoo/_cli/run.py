@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 import zoo
+from zoo._cli.options import DEVICES
 from zoo._cli.printing import print_json, printable
 from zoo._errors import expected_failures
 from zoo._inputs import Encoded
@@ -129,7 +130,7 @@ def _command(about: str, signature: Signature | None) -> click.Command:
             "of pictures.  [default: a new file named after the model, unless it prints]",
         ),
         click.Option(["--seed"], type=int, help="Of the noise.  [default: drawn and reported]"),
-        click.Option(["--device"], default="auto", help="auto, cpu or cuda[:N]."),
+        click.Option(["--device"], default="auto", help=DEVICES),
         click.Option(["--threads"], type=int, help="CPU threads.  [default: all cores]"),
         click.Option(
             ["--zoom"], type=click.IntRange(1, MAX_ZOOM), default=1, help="Enlarge the pixels."

@@ -11,9 +11,10 @@ from zoo_onnx.reduced import fp16, int8
 from zoo_onnx.reduced.choosing import Group, choose, work
 from zoo_onnx.reduced.layers import Layer, layers
 from zoo_onnx.reduced.trials import Trials
+from zoo_onnx.verify import limit
 from zoo_onnx.weights import WeightFile
 
-BUDGETS = {"fp16": 0.005, "int8": 0.02}  # the error on the samples that the choice may cause
+_BUDGET = 0.4  # of the tolerance. The rest is for other inputs, and other hardware.
 
 
 def reduce(job: ExportJob, models: Mapping[Wiring, ir.Model], scratch: WeightFile) -> float:
@@ -44,7 +45,7 @@ def reduce(job: ExportJob, models: Mapping[Wiring, ir.Model], scratch: WeightFil
             log.debug("%d layers, from %s: error %.2g", len(group), group[0].kind, found)
             return found
 
-        chosen = choose(eligible, error, BUDGETS[job.precision])
+        chosen = choose(eligible, error, _BUDGET * limit(job).tolerance)
     for stage, model in models.items():
         lowered(stage, model, chosen, False)
     share = work(chosen) / max(work(every), 1)

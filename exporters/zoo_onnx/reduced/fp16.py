@@ -4,14 +4,14 @@ What comes before the first layer or after the last stays float32: a sampler's a
 final softmax. So do sums, means, and any step with a value that float16 cannot hold.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 
 import numpy as np
 import onnx_ir as ir
 from onnx_ir.passes.common import RemoveUnusedNodesPass
 
 from zoo_onnx.editing import Ops, array
-from zoo_onnx.reduced.layers import Extremes, Probes, weights_of
+from zoo_onnx.reduced.layers import Probe, Seen, weights_of
 
 FLOAT, HALF = ir.DataType.FLOAT, ir.DataType.FLOAT16
 LARGEST = float(np.finfo(np.float16).max) / 4  # other inputs may give more than was seen
@@ -38,22 +38,20 @@ def _floats(node: ir.Node) -> dict[int, ir.Value]:
     return {i: x for i, x in enumerate(inputs) if x is not None and x.dtype == FLOAT}
 
 
-def probes(model: ir.Model) -> Probes:
+def probes(model: ir.Model) -> list[Probe]:
     nodes = [node for node in model.graph if node.op_type in _FOLLOWING or is_eligible(node)]
     values = [x for node in nodes for x in (*_floats(node).values(), *node.outputs)]
-    return {str(x.name): None for x in values if x.dtype == FLOAT and array(x) is None}
+    return [(x.name, None) for x in dict.fromkeys(values) if x.dtype == FLOAT and array(x) is None]
 
 
-def _fits(value: ir.Value, seen: Mapping[str, Extremes]) -> bool:
+def _fits(value: ir.Value, seen: Seen) -> bool:
     constant = array(value)
-    ends = seen[str(value.name)] if constant is None else (constant, constant)
+    ends = seen[value.name, None] if constant is None else (constant, constant)
     peak = max(-ends[0].min(initial=0), ends[1].max(initial=0))
     return bool(_SMALLEST <= peak <= LARGEST or peak == 0)
 
 
-def _in_half(
-    graph: ir.Graph, chosen: Collection[str], seen: Mapping[str, Extremes]
-) -> set[ir.Node]:
+def _in_half(graph: ir.Graph, chosen: Collection[str], seen: Seen) -> set[ir.Node]:
     feeding: set[ir.Node] = set()
     for node in reversed(graph):
         if node.name in chosen or feeding.intersection(node.successors()):
@@ -69,9 +67,7 @@ def _in_half(
     return half
 
 
-def lower(
-    model: ir.Model, chosen: Collection[str], seen: Mapping[str, Extremes], trial: bool
-) -> None:
+def lower(model: ir.Model, chosen: Collection[str], seen: Seen, trial: bool) -> None:
     """A CPU computes float16 nodes in float32. So a `trial` rounds each one's results itself."""
     graph = model.graph
     half = _in_half(graph, chosen, seen)

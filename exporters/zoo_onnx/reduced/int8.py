@@ -4,7 +4,7 @@ Activations are scaled as the graph runs: by each row for a product, by each sam
 convolution. So none is clipped on the way in, and no sample depends on its batch.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 
 import numpy as np
 import onnx_ir as ir
@@ -20,15 +20,17 @@ from zoo_onnx.editing import (
     operand,
     optional,
     setting,
+    sizes,
     transposed,
 )
 from zoo_onnx.passes.convolutions import is_plain
 from zoo_onnx.passes.subpixel import enlarged_convolution
-from zoo_onnx.reduced.layers import Extremes, Probes
+from zoo_onnx.reduced.layers import Probe, Seen
 
 _HEADROOM = 1.3  # of a convolution's output range, over the largest that was seen
 _LEAST = 1e-20  # scale, so that a row of zeros divides
-_SAMPLE = [1, 2, 3]
+_SAMPLE, _ROW = (1, 2, 3), (-1,)
+_UNEVEN = 3  # an input's largest channel over its typical one, from which balancing them pays
 
 
 def _matrix(node: ir.Node) -> np.ndarray | None:
@@ -46,14 +48,23 @@ def is_eligible(node: ir.Node) -> bool:
         outputs, inputs = weights.shape[:2]
         return min(inputs, outputs) >= 16 and not inputs % 4
     matrix = _matrix(node)
-    return matrix is not None and min(matrix.shape) >= 64 and not len(matrix) % 4
+    if matrix is None or len(sizes(operand(node, 0))) < 2:
+        return False
+    return min(matrix.shape) >= 64 and not len(matrix) % 4
 
 
-def probes(model: ir.Model) -> Probes:
-    found: dict[str, list[int]] = {}
+def _channels(x: ir.Value) -> Probe:
+    return x.name, tuple(range(len(sizes(x)) - 1))
+
+
+def probes(model: ir.Model) -> list[Probe]:
+    found: list[Probe] = []
     for node in filter(is_eligible, model.graph):
-        values = [operand(node, 0), *(node.outputs if node.op_type == "Conv" else ())]
-        found |= {str(x.name): _SAMPLE if node.op_type == "Conv" else [-1] for x in values}
+        x = operand(node, 0)
+        if node.op_type == "Conv":
+            found += [(x.name, _SAMPLE), (node.outputs[0].name, _SAMPLE)]
+        else:
+            found += [(x.name, _ROW), _channels(x)]
     return found
 
 
@@ -69,7 +80,7 @@ def rounded(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.rint(weights / scales).astype(np.int8, order="C"), scales
 
 
-def _zero_point(x: ir.Value, seen: Extremes) -> int:
+def _zero_point(x: ir.Value, seen: tuple[np.ndarray, np.ndarray]) -> int:
     """The byte that stands for 0: where a typical row has it, between its two ends."""
     if made_by(x, "Relu"):
         return 0
@@ -77,7 +88,7 @@ def _zero_point(x: ir.Value, seen: Extremes) -> int:
     return int(np.clip(np.ceil(255 * np.median(below / (below + above + _LEAST))), 1, 254))
 
 
-def _scales(op: Ops, x: ir.Value, zero: int, axes: list[int], keepdims: int) -> ir.Value:
+def _scales(op: Ops, x: ir.Value, zero: int, axes: tuple[int, ...], keepdims: int) -> ir.Value:
     """For each row, the least step that holds both of its ends."""
     steps = [op.Mul(op.ReduceMax(x, axes, keepdims=keepdims), 1 / (255 - zero))]
     if zero:
@@ -85,11 +96,16 @@ def _scales(op: Ops, x: ir.Value, zero: int, axes: list[int], keepdims: int) -> 
     return op.Max(*steps, _LEAST)
 
 
-def _product(op: Ops, node: ir.Node, seen: Mapping[str, Extremes]) -> ir.Value:
+def _product(op: Ops, node: ir.Node, seen: Seen) -> ir.Value:
     x, matrix = operand(node, 0), _matrix(node)
     assert matrix is not None
-    zero = _zero_point(x, seen[str(x.name)])
-    scales = _scales(op, x, zero, [-1], keepdims=1)
+    zero = _zero_point(x, seen[x.name, _ROW])
+    low, high = seen[_channels(x)]
+    peaks = np.maximum(-low, high).max(axis=0)
+    if peaks.max() > _UNEVEN * np.median(peaks) > 0:  # the weights take half of the unevenness
+        balance = np.sqrt(np.maximum(peaks / np.median(peaks), 1))
+        x, matrix = op.Mul(x, 1 / balance), matrix * balance[:, None]
+    scales = _scales(op, x, zero, _ROW, keepdims=1)
     small = op.QuantizeLinear(op.Mul(x, op.Reciprocal(scales)), 1.0, np.uint8(zero))
     weights, steps = rounded(matrix)
     y = op.MatMulIntegerToFloat(small, weights, 1.0, steps, np.uint8(zero), domain=MICROSOFT)
@@ -128,13 +144,11 @@ def _convolution(op: Ops, node: ir.Node, zero: int, reach: float) -> ir.Value:
     return y if bias is None else op.Add(y, op.Unsqueeze(bias, [1, 2]))
 
 
-def lower(
-    model: ir.Model, chosen: Collection[str], seen: Mapping[str, Extremes], trial: bool
-) -> None:
+def lower(model: ir.Model, chosen: Collection[str], seen: Seen, trial: bool) -> None:
     ranges: dict[ir.Node, tuple[int, float]] = {}
     for node in model.graph:
         if node.name in chosen and node.op_type == "Conv":
-            (low, high), ends = (seen[str(x.name)] for x in (operand(node, 0), node.outputs[0]))
+            (low, high), ends = (seen[x.name, _SAMPLE] for x in (operand(node, 0), node.outputs[0]))
             zero = _zero_point(operand(node, 0), (low, high))
             steps = np.maximum(np.maximum(high / (255 - zero), -low / max(zero, 1)), _LEAST)
             bias = array(optional(node, 2))

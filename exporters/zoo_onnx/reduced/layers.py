@@ -1,7 +1,7 @@
 """The layers that may take a lower precision: products and convolutions with weights."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,10 +10,9 @@ import onnx_ir as ir
 from zoo.plugin import Wiring
 from zoo_onnx.editing import array, operand, sizes
 
-# The least and the greatest element of each row of a value, in every run of its stage.
-Extremes = tuple[np.ndarray, np.ndarray]
-# For the values of these names, the axes that make up a row. None stands for all of them.
-Probes = Mapping[str, Sequence[int] | None]
+Probe = tuple[str | None, tuple[int, ...] | None]  # a value's name, and axes to reduce, or all
+# What is left of the least and of the greatest elements: [the stage's turns, those left].
+Seen = Mapping[Probe, tuple[np.ndarray, np.ndarray]]
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import onnx_ir as ir
 
-from zoo.plugin import Placement, Session, Signature, Wiring, execute, rms_errors
+from zoo.plugin import Placement, Session, Signature, Wiring, execute, rms_error
 from zoo_onnx.editing import Ops
-from zoo_onnx.reduced.layers import Extremes, Probes
+from zoo_onnx.reduced.layers import Probe, Seen
 from zoo_onnx.weights import WeightFile
 
 Arrays = Mapping[str, np.ndarray]
@@ -53,19 +53,21 @@ class Trials:
         backend = _Backend(stage, Session(self._path, Placement()))
         return {**wires, **execute(backend, wires, stage.outputs)}, backend
 
-    def observe(self, stage: Wiring, probes: Probes) -> dict[str, Extremes]:
+    def observe(self, stage: Wiring, probes: Sequence[Probe]) -> Seen:
         """Run the next stage as it is. Each stage is observed once, in order."""
         model = self._models[stage].clone()
         op, values = Ops(model.graph), ir.convenience.create_value_mapping(model.graph)
-        for name, axes in probes.items():
+        for name, axes in probes:
             for reduce in (op.ReduceMin, op.ReduceMax):
-                model.graph.outputs.append(reduce(values[name], axes, keepdims=0))
+                model.graph.outputs.append(reduce(values[str(name)], axes, keepdims=0))
                 model.graph.outputs[-1].dtype = ir.DataType.FLOAT
         model.graph.sort()
         self._before[stage] = self._wires
         wires, backend = self._run(stage, model, self._wires)
         self._wires = dict(wires)
-        columns = [np.concatenate(each, axis=None) for each in zip(*backend.extras, strict=True)]
+        columns = [
+            np.array([x.ravel() for x in each]) for each in zip(*backend.extras, strict=True)
+        ]
         return dict(zip(probes, zip(columns[::2], columns[1::2], strict=True), strict=True))
 
     def error(self, changed: Mapping[Wiring, ir.Model]) -> float:
@@ -75,6 +77,6 @@ class Trials:
         wires = self._before[stages[0]]
         for stage in stages:
             wires, _ = self._run(stage, changed.get(stage) or self._models[stage], wires)
-        expected = {name: self._wires[name] for name in self._signature.result_wires}
-        worst = np.max(list(rms_errors(self._signature, wires, expected).values()))
+        names = [output.exact for output in self._signature.outputs]
+        worst = np.max([rms_error(wires[name], self._wires[name]) for name in names])
         return float(np.nan_to_num(worst, nan=np.inf))
