@@ -5,12 +5,15 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
-import zoo
-
 ZOO = str(Path(sys.executable).with_name("zoo"))
+
+_TURN = 0.15  # seconds of calls that a job gets in a round
+_PAUSE = 0.05  # for the last job's threads to stop spinning
+
+Job = Callable[[], object]
 
 
 def measure(*command: object) -> tuple[float, float]:
@@ -26,28 +29,14 @@ def measure(*command: object) -> tuple[float, float]:
     return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9
 
 
-def medians(jobs: dict[str, Callable[[], object]], rounds: int) -> None:
-    """Interleaved, so that a drift of the machine meets all alike. The first round warms up."""
+def medians(jobs: Mapping[str, Job], rounds: int) -> dict[str, float]:
+    """In ms, of jobs that have run before. They take turns, so that a drift meets all alike."""
     times: dict[str, list[float]] = {name: [] for name in jobs}
-    for _ in range(rounds + 1):
+    for _ in range(rounds):
         for name, job in jobs.items():
-            start = time.perf_counter()
-            job()
-            times[name].append(time.perf_counter() - start)
-    for name, seconds in times.items():
-        print(f"  {name:<28}{statistics.median(seconds[1:]) * 1000:8.0f} ms", flush=True)
-
-
-def both_forms(name: str, bundle: Path) -> dict[str, zoo.Model]:
-    """A model, or a preset with random weights, and its bundle."""
-    model = (zoo.load if zoo.list_models(name) else zoo.build)(name, device="cpu")
-    return {"bundle": zoo.load(zoo.export(model, bundle), device="cpu"), "PyTorch": model}
-
-
-def time_run(name: str, bundle: Path, inputs: list[object]) -> None:
-    """`zoo run` in new processes, on a model and on its bundle."""
-    call = [*inputs, "--device", "cpu", "-o", bundle.with_name("out.png")]
-    forms = {"bundle": bundle, "PyTorch": name}
-    medians(
-        {form: lambda m=model: measure(ZOO, "run", m, *call) for form, model in forms.items()}, 3
-    )
+            time.sleep(_PAUSE)
+            end = time.perf_counter() + _TURN
+            while (start := time.perf_counter()) < end:
+                job()
+                times[name].append(time.perf_counter() - start)
+    return {name: 1000 * statistics.median(seconds) for name, seconds in times.items()}

@@ -16,6 +16,7 @@ TINY_VAE = {"widths": [8, 16], "layers": 1, "groups": 4}
 
 
 def tiny_dit(**settings):
+    torch.manual_seed(0)  # for a VAE, which is frozen and so is not redrawn
     model = zoo.build("dit-fashion-mnist", device="cpu", **TINY | settings)
     randomise(model.module)
     return model

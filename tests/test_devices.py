@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
+import onnx.parser
 import onnxruntime
 import pytest
 
@@ -12,6 +13,7 @@ import zoo
 from helpers import CAPTIONS, PICTURES, TINY_MODELS, tiny_dit
 from zoo import _providers
 from zoo._providers import Obstacle, Placement
+from zoo._resident import Memory, ResidentStage
 from zoo.plugin import rms_error
 
 INPUTS = {"dit": [1, 7], "gan": CAPTIONS, "slots": PICTURES[:2]}
@@ -67,7 +69,23 @@ def test_wires_stay_on_the_device_and_steps_are_replayed(gpu, portable, monkeypa
     model([1, 2], steps=4)
     assert len(kinds) == 5 and "cpu" not in kinds
     (denoise,) = (session for stage, session in runner.sessions.items() if stage.repeat)
-    assert len(denoise.recordings) == (gpu != "tensorrt")
+    assert len(denoise.recordings) == (gpu == "cuda")  # WebGPU records no arithmetic on shapes
+
+
+def test_a_replay_reads_its_new_inputs(gpu):
+    text = """<ir_version: 10, opset_import: ["": 18]>
+        step (float[n, 4] x, float gain) => (float[n, 4] y) { t = Tanh(x) y = Mul(t, gain) }"""
+    onnx.save(onnx.parser.parse_model(text), "step.onnx")
+    memory = Memory(Placement(gpu))
+    stage = ResidentStage(Path("step.onnx"), Placement(gpu), memory)
+    for rows in (2, 3, 2, *range(4, 14)):
+        expected = np.random.RandomState(rows).standard_normal((rows, 4)).astype(np.float32)
+        x = memory.upload(expected)
+        for gain in np.float32([1.5, 2, 0.5, 3]):
+            (x,) = stage([x, np.array(gain)])
+            expected = np.tanh(expected) * gain
+        assert rms_error(memory.download(x), expected) < 1e-4
+    assert len(stage.recordings) == (0 if gpu == "tensorrt" else 8)
 
 
 def test_options_change_between_replays_and_threads_share_a_model(gpu, portable):
@@ -93,8 +111,6 @@ def test_a_bundle_of_format_1_runs(gpu):
 
 @pytest.mark.parametrize("gpu", ["webgpu"], indirect=True)
 def test_work_that_would_fall_to_the_cpu_is_an_error(gpu, portable):
-    import onnx
-
     graph = onnx.load(portable["dit"] / "stage-denoise.onnx").graph
     name = next(node.name for node in graph.node if node.op_type == "Softmax")
     with pytest.raises(zoo.ZooError, match=r"leave Softmax in stage-denoise\.onnx to the CPU"):
@@ -106,7 +122,7 @@ def pretend(monkeypatch):
     """A driver that sees a GPU, on a machine that has none."""
     if _providers.driver():
         pytest.skip("there is a real driver")
-    for module in ("zoo._providers", "zoo._bundle_model", "zoo._doctor"):
+    for module in ("zoo._providers", "zoo._bundle_model"):
         monkeypatch.setattr(f"{module}.driver", lambda: (1, 13.0))
 
 

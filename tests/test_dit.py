@@ -83,10 +83,8 @@ def test_the_graph_picks_the_same_timesteps_at_every_step_count(spacing):
     bundle = zoo.export(tiny_dit(), "bundle", settings={"spacing": spacing})
     path = bundle / "stage-plan.onnx"
     plan = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
-    feeds = {"labels": np.array([0]), "noise": np.zeros((1, 1, 8, 8), np.float32)}
-    feeds["guidance"] = np.array(2, np.float32)
     for count in range(2, 1001):
-        (schedule,) = plan.run(["schedule"], feeds | {"steps": np.array(count)})
+        (schedule,) = plan.run(["schedule"], {"steps": np.array(count)})
         expected = SPACINGS[spacing](torch.arange(count), torch.tensor(count), 1000)
         assert schedule[::-1, 0].tolist() == expected.tolist()
         assert np.isfinite(schedule).all()
@@ -135,3 +133,16 @@ def test_imagenet_classes():
         label.encode("maillot")
     with pytest.raises(zoo.ZooError, match="Did you mean 'golden retriever'"):
         label.encode("golden retreiver")
+
+
+def test_steps_outside_the_guidance_interval_take_one_pass():
+    model, passes = tiny_dit(), []
+    model.module.register_forward_pre_hook(lambda _, given: passes.append(len(given[0])))
+    options = {"seed": 0, "steps": 5, "spacing": "trailing"}  # 999, 799, 599, 399, 199
+    partly = model(1, guidance=3, guided_from=0.3, guided_to=0.7, **options)["latents"]
+    assert passes == [1, 1, 2, 2, 1]
+    never = model(1, guidance=3, guided_from=0.1, guided_to=0.1, **options)["latents"]
+    assert np.array_equal(never, model(1, guidance=1, **options)["latents"])
+    assert not np.allclose(partly, never, atol=1e-3)
+    with pytest.raises(zoo.ZooError, match="guided_from cannot be above guided_to"):
+        model(1, guided_from=0.8, guided_to=0.2)

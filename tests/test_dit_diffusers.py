@@ -6,7 +6,12 @@ import re
 import numpy as np
 import pytest
 import torch
-from diffusers import AutoencoderKL, DDIMScheduler, DPMSolverMultistepScheduler
+from diffusers import (
+    AutoencoderKL,
+    DDIMScheduler,
+    DPMSolverMultistepScheduler,
+    UniPCMultistepScheduler,
+)
 from safetensors.torch import save_file
 
 import diffusers_dit
@@ -112,6 +117,7 @@ def test_a_compvis_vae_file_replaces_the_pipelines_own(pipeline):
     ("scheduler", "options"),
     [
         (DPMSolverMultistepScheduler(timestep_spacing="trailing"), {"sampler": "dpmpp"}),
+        (UniPCMultistepScheduler(timestep_spacing="trailing"), {"sampler": "unipc"}),
         (
             DDIMScheduler(timestep_spacing="trailing", clip_sample=False),
             {"sampler": "ddim", "eta": 0.7},

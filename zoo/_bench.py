@@ -1,9 +1,6 @@
 """Timing a model in each back end and precision. Each runs in a new process of its own."""
 
-import json
 import statistics
-import subprocess
-import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -12,6 +9,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from zoo import _api
+from zoo._children import in_new_process
 from zoo._discovery import presets
 from zoo._errors import ZooError, expected_failures
 from zoo._files import home
@@ -86,15 +84,6 @@ def _measure(
     }
 
 
-def _in_new_process(**arguments: Any) -> Row:
-    code = f"from {__name__} import child; child()"
-    command = [sys.executable, "-P", "-c", code, json.dumps(arguments)]
-    done = subprocess.run(command, capture_output=True, text=True)
-    if done.returncode:
-        raise ZooError(done.stderr.strip().rpartition("\n")[2] or "Its process was killed.")
-    return dict(json.loads(done.stdout.splitlines()[-1]))
-
-
 def _folder(model: ModelName, scratch: Path) -> Path:
     if model not in presets() or Path(model).is_dir():
         return locate(model).folder()
@@ -117,7 +106,9 @@ def _rows(
     asked = asked | {"options": options, "answer": str(scratch / "answer.npz")}
     if is_bundle(folder):
         manifest = read_manifest(folder)
-        timed = _in_new_process(folder=str(folder), **asked) | {"error": manifest.parity.worst}
+        timed = in_new_process(_measure, folder=str(folder), **asked) | {
+            "error": manifest.parity.worst
+        }
         yield {"backend": "onnxruntime", "precision": manifest.precision, **timed}
         return
     kind = parse_device(asked["device"])[0]
@@ -128,7 +119,7 @@ def _rows(
     yield {
         "backend": "pytorch",
         "precision": "fp32",
-        **_in_new_process(folder=str(folder), **in_torch),
+        **in_new_process(_measure, folder=str(folder), **in_torch),
     }
     for precision in precisions or ("fp32", "int8" if kind == "cpu" else "fp16"):
         row: Row = {"backend": "onnxruntime", "precision": precision}
@@ -137,7 +128,7 @@ def _rows(
         try:
             bundle = _api.export(folder, scratch / "bundle", **choices)
             log.info("Timing the %s bundle", precision)
-            yield row | _in_new_process(folder=str(bundle), **asked)
+            yield row | in_new_process(_measure, folder=str(bundle), **asked)
         except ZooError as error:
             yield row | {"failure": str(error)}
 
@@ -165,10 +156,3 @@ def bench(
         options = select(locate(folder).outline()[1], settings or {}).check(settings or {})
         asked = {"device": device, "threads": threads, "batch": batch}
         return list(_rows(folder, Path(name), precisions, asked, options))
-
-
-def child() -> None:
-    try:
-        print(json.dumps(_measure(**json.loads(sys.argv[1]))))
-    except ZooError as failure:
-        sys.exit(str(failure))

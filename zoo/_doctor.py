@@ -1,12 +1,11 @@
 """What this machine can run bundles on, and how to get the rest."""
 
-import subprocess
-import sys
 from importlib.metadata import packages_distributions, version
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from zoo._children import in_new_process
 from zoo._errors import ZooError, summary
 
 Check = dict[str, Any]
@@ -38,29 +37,41 @@ def _wheels() -> Check:
     return _check("onnxruntime", found, fix)
 
 
-def _provider(kind: str, model: Path) -> Check:
+def _run_test_graph(kind: str) -> None:
     import numpy as np
 
     from zoo._providers import Placement
     from zoo._sessions import Session
 
-    placement = Placement(kind)
-    if obstacle := placement.obstacle():
+    (placement := Placement(kind)).obstacle()  # which loads its libraries
+    with TemporaryDirectory() as folder:
+        (model := Path(folder, "test.onnx")).write_bytes(_RELU)
+        Session(model, placement)({"x": np.ones(1, np.float32)})
+
+
+def _provider(kind: str) -> Check:
+    from zoo._providers import Placement
+
+    if obstacle := Placement(kind).obstacle():
         return _check(kind, obstacle.cause, obstacle.fix)
     try:
-        Session(model, placement)({"x": np.ones(1, np.float32)})
+        in_new_process(_run_test_graph, kind=kind)
     except ZooError as error:
         return _check(kind, str(error), "check that the driver and the libraries suit each other")
     return _check(kind, "runs a test graph")
 
 
+def _describe_torch() -> str:
+    import torch
+
+    return f"{torch.__version__}, which sees {torch.cuda.device_count()} GPUs"
+
+
 def _torch() -> Check:
-    """In a process of its own, so that its CUDA libraries do not stand in for missing ones."""
-    code = "import torch; print(torch.__version__, 'sees', torch.cuda.device_count(), 'GPUs')"
-    done = subprocess.run([sys.executable, "-P", "-c", code], capture_output=True, text=True)
-    if done.returncode:
-        return _check("torch", "does not import", "pip install torch; bundles run without it")
-    return _check("torch", done.stdout.strip())
+    try:
+        return _check("torch", in_new_process(_describe_torch))
+    except ZooError as error:
+        return _check("torch", str(error), "pip install torch; bundles run without it")
 
 
 def doctor() -> list[Check]:
@@ -79,6 +90,4 @@ def doctor() -> list[Check]:
         ("TensorRT libraries", "load", library_obstacle("tensorrt")),
     ]
     checks = [_check(name, *((o.cause, o.fix) if o else (fine,))) for name, fine, o in parts]
-    with TemporaryDirectory() as folder:
-        (model := Path(folder, "test.onnx")).write_bytes(_RELU)
-        return [wheels, *checks, *(_provider(kind, model) for kind in PROVIDERS), _torch()]
+    return [wheels, *checks, *map(_provider, PROVIDERS), _torch()]

@@ -1,8 +1,8 @@
 """Exporting: what an exporter is asked for, and putting its bundle in place."""
 
 import copy
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +23,7 @@ from zoo._signature import select
 from zoo._text import TextInput
 from zoo._torch_model import TorchModel
 
-_SAMPLES = 36
+_SAMPLES = 132
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,7 @@ class ExportJob:
     target: str
     samples: Mapping[str, np.ndarray] | None = None
     tolerance: float | None = None  # of a lower precision; None for the exporter's own
+    release: Callable[[], object] = lambda: None  # frees the weights, unless they are a caller's
 
 
 def _samples(model: TorchModel, given: Any) -> Mapping[str, np.ndarray] | None:
@@ -102,6 +103,8 @@ def export(
     job = ExportJob(
         program, blueprint.record, weights_sha256, format, precision, target, samples, tolerance
     )
+    if weights_sha256:
+        job = replace(job, release=lambda: model.module.to("meta"))
     with locked(folder):
         old = _bundle_to_replace(folder)
         with staged_folder(folder, MANIFEST) as scratch:

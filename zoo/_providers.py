@@ -31,6 +31,7 @@ _TENSORRT = ["nvinfer_10.dll" if _WINDOWS else "libnvinfer.so.10"]
 
 # Importing `zoo` sets ORT_DISABLE_TELEMETRY. This covers a runtime that was imported earlier.
 onnxruntime.disable_telemetry_events()
+onnxruntime.set_default_logger_severity(FATAL_ONLY)
 
 
 @dataclass(frozen=True)
@@ -105,7 +106,6 @@ def webgpu_device() -> Any:
         return Obstacle("its provider is not installed", "pip install onnxruntime-ep-webgpu")
     drivers = "install the GPU's driver; on Linux, also the Vulkan loader, libvulkan1"
     try:
-        onnxruntime.set_default_logger_severity(3)  # errors only
         onnxruntime.register_execution_provider_library(
             "plugzoo-webgpu", package.get_library_path()
         )
@@ -146,7 +146,8 @@ class Placement:
         """What a session is given beside `options`, which this may change."""
         own = dict(self.provider_options)
         if self.kind == "webgpu":
-            usual = {"enableInt64": 1, "enableGraphCapture": int(capture)}
+            usual = {"enableInt64": 1, "enableMatmulFp32Accumulation": 1}
+            usual |= {"enableGraphCapture": int(capture)}
             options.enable_mem_pattern = False
             options.add_provider_for_devices(
                 [webgpu_device()], {name: str(value) for name, value in (usual | own).items()}

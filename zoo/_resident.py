@@ -17,15 +17,14 @@ _RECORDINGS = 8  # for each stage. Each keeps its buffers, so further shapes run
 Tensor = Any  # an array on the host, or an OrtValue
 
 
-def _shape(tensor: Tensor) -> tuple[int, ...]:
-    return tensor.shape if isinstance(tensor, np.ndarray) else tuple(tensor.shape())
+_Form = tuple[tuple[int, ...], Any]  # a shape, and a NumPy type
 
 
-def _dtype(tensor: Tensor) -> np.dtype[Any]:
+def _form(tensor: Tensor) -> _Form:
     if isinstance(tensor, np.ndarray):
-        return tensor.dtype
+        return tensor.shape, tensor.dtype.type
     name = tensor.data_type().removeprefix("tensor(").removesuffix(")")
-    return np.dtype("float32" if name == "float" else name)
+    return tuple(tensor.shape()), np.dtype("float32" if name == "float" else name).type
 
 
 class Memory:
@@ -36,11 +35,11 @@ class Memory:
         kind = "webgpu" if self._webgpu else "cuda"
         self.place: dict[str, Any] = {"device_type": kind, "device_id": placement.index}
 
-    def empty_like(self, tensor: Tensor) -> Any:
+    def empty(self, form: _Form) -> Any:
         where = self.place
         if self._webgpu:
             where = {"memory_info": webgpu_device().memory_info(OrtDeviceMemoryType.DEFAULT)}
-        return OrtValue.ortvalue_from_shape_and_type(_shape(tensor), _dtype(tensor).type, **where)
+        return OrtValue.ortvalue_from_shape_and_type(*form, **where)
 
     def fill(self, buffer: Any, tensor: Tensor) -> Any:
         if isinstance(tensor, np.ndarray):
@@ -53,13 +52,13 @@ class Memory:
 
     def upload(self, array: np.ndarray) -> Tensor:
         """A single number goes with each run that needs it, and may be wanted on the host."""
-        return array if array.size == 1 else self.fill(self.empty_like(array), array)
+        return array if array.size == 1 else self.fill(self.empty(_form(array)), array)
 
     def download(self, tensor: Tensor) -> np.ndarray:
         if isinstance(tensor, np.ndarray):
             return tensor
         if self._webgpu and tensor.device_name() != "cpu":
-            blank = np.empty(_shape(tensor), _dtype(tensor))
+            blank = np.empty(*_form(tensor))
             tensor = self.fill(OrtValue.ortvalue_from_numpy(blank), tensor)
         return np.array(tensor.numpy())
 
@@ -92,7 +91,7 @@ class ResidentStage:
         self._host_outputs = _on_host(native.get_output_memory_infos())
         # A replay skips the host's nodes, so it would not see a value that only they read.
         self._replays &= not any(self._host_outputs + _on_host(native.get_input_memory_infos()))
-        self._last: tuple[object, list[Any]] = None, []
+        self._last: tuple[Sequence[_Form], Sequence[_Form]] = (), ()  # a run's inputs and outputs
         self.recordings: dict[object, _Recording] = {}
 
     def _run(self, tensors: Sequence[Tensor]) -> list[Any]:
@@ -103,13 +102,16 @@ class ResidentStage:
             (binding.bind_cpu_input if is_array else binding.bind_ortvalue_input)(name, tensor)
         for name, on_host in zip(session.outputs, self._host_outputs, strict=True):
             binding.bind_output(name, **({} if on_host else memory.place))
-        binding.synchronize_inputs()
-        session.native.run_with_iobinding(binding, self._unrecorded)
+        try:
+            binding.synchronize_inputs()
+            session.native.run_with_iobinding(binding, self._unrecorded)
+        finally:  # a WebGPU tensor that outlives the session that made it crashes the process
+            binding.clear_binding_inputs()
         return list(binding.get_outputs())
 
-    def _record(self, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> _Recording:
+    def _record(self, inputs: Sequence[_Form], outputs: Sequence[_Form]) -> _Recording:
         session, options = self._session, run_options(len(self.recordings))
-        buffers = (list(map(self._memory.empty_like, side)) for side in (inputs, outputs))
+        buffers = (list(map(self._memory.empty, side)) for side in (inputs, outputs))
         recording = _Recording(session.native.io_binding(), options, *buffers)
         for name, buffer in zip(session.inputs, recording.inputs, strict=True):
             recording.binding.bind_ortvalue_input(name, buffer)
@@ -119,14 +121,15 @@ class ResidentStage:
 
     def __call__(self, tensors: Sequence[Tensor]) -> list[Any]:
         """The second run in a row with the same shapes is recorded, and later ones replay it."""
-        shapes = tuple(map(_shape, tensors))
+        shapes = tuple(map(_form, tensors))
         with self._session.running():
             repeats = self._replays and shapes == self._last[0]
             if repeats and shapes not in self.recordings and len(self.recordings) < _RECORDINGS:
-                self.recordings[shapes] = self._record(tensors, self._last[1])
+                self.recordings[shapes] = self._record(*self._last)
             if (recording := self.recordings.get(shapes)) is None:
-                self._last = shapes, self._run(tensors)
-                return self._last[1]
+                results = self._run(tensors)
+                self._last = shapes, list(map(_form, results))
+                return results
             for buffer, tensor in zip(recording.inputs, tensors, strict=True):
                 self._memory.fill(buffer, tensor)
             recording.binding.synchronize_inputs()

@@ -22,9 +22,10 @@ def write_bundle(job: ExportJob, folder: Path) -> None:
     graphs = triton.graph_folder(job) if job.format == "triton" else "."
     (folder / graphs).mkdir(parents=True, exist_ok=True)
     share = write_graphs(job, folder / graphs)
-    gc.collect()  # the traces are cyclic, and hold transposed copies of the weights
     log.info("Computing PyTorch's answers")
     cases = [case(job, which) for which in (0, 1)]
+    job.release()
+    gc.collect()  # the traces are cyclic, and hold the weights too
     parity = verify(job, folder / graphs, cases)
     if job.format == "triton":
         triton.write_config(job, folder, cases[0].expected)

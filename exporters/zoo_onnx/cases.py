@@ -3,15 +3,20 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+import torch
+from torch.nn import functional as F
+from torch.overrides import TorchFunctionMode
 
 from zoo.plugin import BATCH, ExportJob, Option, Value, ZooError, progress, require_finite
 from zoo_onnx.trace import TRACED_SIZE
 
 Arrays = Mapping[str, np.ndarray]
 
-_MOST_SAMPLES = 32
+_LARGE_PRODUCT = 10**8  # multiplications
+_MOST_SAMPLES = 128
 _WEIGHTS_TIMES_SAMPLES = 2**28  # so that a trial of a large model takes seconds
 
 
@@ -29,6 +34,19 @@ class Case:
         except ZooError as error:
             where = ", ".join(f"{k} {value}" for k, value in (self.axes | self.options).items())
             raise ZooError(f"Export failed: {error} ({where}).") from error
+
+
+class _FastProducts(TorchFunctionMode):
+    """Large linear layers in oneDNN. PyTorch's default is a third as fast on AMD processors."""
+
+    def __torch_function__(
+        self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None
+    ) -> Any:
+        if func is F.linear and not kwargs and args[0].dtype == torch.float32:
+            x, weight, *bias = args
+            if x.numel() * len(weight) > _LARGE_PRODUCT and torch.backends.mkldnn.is_available():
+                return F.linear(x.to_mkldnn(), weight, *bias).to_dense()
+        return func(*args, **(kwargs or {}))
 
 
 def _probe(option: Option, which: int) -> Value:
@@ -63,9 +81,13 @@ def calibration_feeds(job: ExportJob) -> Arrays:
     """Other inputs than the cases', where the samples are enough, and other noise."""
     program = job.program
     weights = sum(w.numel() for module in program.modules.values() for w in module.parameters())
-    count = min(_MOST_SAMPLES, 4 * program.signature.max_batch, _WEIGHTS_TIMES_SAMPLES // weights)
+    count = min(
+        _MOST_SAMPLES, 16 * program.signature.max_batch, _WEIGHTS_TIMES_SAMPLES // (weights or 1)
+    )
     options = {option.name: _probe(option, 0) for option in program.signature.options}
-    return _feeds(job, 2, range(max(count, 2)), options)[1]
+    given = count if job.samples is None else len(next(iter(job.samples.values())))
+    usable = given - 4 if given >= 8 else given
+    return _feeds(job, 2, [item % max(usable, 1) for item in range(max(count, 2))], options)[1]
 
 
 def case(job: ExportJob, which: int) -> Case:
@@ -73,7 +95,8 @@ def case(job: ExportJob, which: int) -> Case:
     program, signature = job.program, job.program.signature
     options = {option.name: _probe(option, which) for option in signature.options}
     axes, feeds = _feeds(job, which, ([-1], [-2, -3, -4])[which], options)
-    with progress("PyTorch", sum(stage.turns(options) for stage in program.stages)) as bar:
+    turns = sum(stage.turns(options) for stage in program.stages)
+    with progress("PyTorch", turns) as bar, _FastProducts():
         expected = program.run(feeds, bar.update)
     free = {option.name: options[option.name] for option in signature.options if not option.frozen}
     made = Case(axes, free, feeds, expected)

@@ -13,6 +13,17 @@ WEIGHTS = "model.onnx.data"
 
 _INLINE_BYTES = 512  # shape inference must be able to read the small constants
 _ALIGNMENT = 64
+_BAND = 64
+
+
+def _in_order(array: np.ndarray) -> np.ndarray:
+    """Most weights come transposed. In narrow bands, copying them stays in the cache."""
+    if array.flags.c_contiguous:
+        return array
+    ordered = np.empty(array.shape, array.dtype)
+    for start in range(0, array.shape[-1], _BAND):
+        ordered[..., start : start + _BAND] = array[..., start : start + _BAND]
+    return ordered
 
 
 class WeightFile:
@@ -31,7 +42,7 @@ class WeightFile:
                 if tensor is not None and tensor.nbytes > _INLINE_BYTES and not here:
                     value.const_value = ir.ExternalTensor(
                         WEIGHTS,
-                        self._store(np.ascontiguousarray(tensor.numpy()).data),
+                        self._store(_in_order(tensor.numpy()).data),
                         tensor.nbytes,
                         tensor.dtype,
                         shape=ir.Shape(tensor.shape.numpy()),

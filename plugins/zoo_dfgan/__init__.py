@@ -44,9 +44,10 @@ def zoo_load_weights(module: DFGAN, folder: Path) -> None:
 
 
 @plugin.hookimpl
-def zoo_export(module: DFGAN, config: DFGANConfig) -> list[plugin.Stage]:
-    outputs = ["pixels", "attention"] if config.word_attention else ["pixels"]
-    return [plugin.Stage("generate", module, ["tokens", "lengths", "noise"], outputs)]
+def zoo_export(module: DFGAN) -> list[plugin.Stage]:
+    from zoo_dfgan.program import stages
+
+    return stages(module)
 
 
 @plugin.hookimpl

@@ -8,7 +8,7 @@ from msgspec import Meta
 from zoo.plugin import Training
 
 Sampler = Literal["dpmpp", "unipc", "ddim", "ddpm"]
-Spacing = Literal["spread", "leading", "trailing", "quadratic"]
+Spacing = Literal["spread", "leading", "trailing", "quadratic", "compact"]
 
 _Channels = Annotated[int, Meta(ge=1, le=2048)]
 _Beta = Annotated[float, Meta(gt=0, lt=1)]

@@ -31,6 +31,13 @@ def quadratic(index: Tensor, count: Tensor, total: int) -> Tensor:
     return index + _nearest((index + 1) * (index + 1) * (total - count), count * count)
 
 
+def compact(index: Tensor, count: Tensor, total: int) -> Tensor:
+    """For very few steps: denser still, and none in the top fifth, where nearly all is noise."""
+    share = torch.div((index + 1).double(), count.double())
+    room = (count.new_full((), total * 4 // 5) - count).clamp(min=0)
+    return index + (share * share * share.sqrt() * room.double()).round().long()
+
+
 SPACINGS: dict[str, Callable[[Tensor, Tensor, int], Tensor]] = {
-    rule.__name__: rule for rule in (spread, leading, trailing, quadratic)
+    rule.__name__: rule for rule in (spread, leading, trailing, quadratic, compact)
 }

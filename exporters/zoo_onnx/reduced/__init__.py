@@ -9,11 +9,12 @@ from zoo.plugin import ExportJob, Wiring, log, progress
 from zoo_onnx.cases import calibration_feeds
 from zoo_onnx.reduced import fp16, int8
 from zoo_onnx.reduced.choosing import Group, choose, work
-from zoo_onnx.reduced.layers import Layer, layers
+from zoo_onnx.reduced.layers import Layer, Seen
 from zoo_onnx.reduced.trials import Trials
 from zoo_onnx.verify import limit
 from zoo_onnx.weights import WeightFile
 
+_WORTHWHILE = 0.2  # of the work. With less in int8, its extra nodes cost more than it saves.
 _BUDGET = 0.4  # of the tolerance. The rest is for other inputs, and other hardware.
 
 
@@ -25,12 +26,15 @@ def reduce(job: ExportJob, models: Mapping[Wiring, ir.Model], scratch: WeightFil
     for model in models.values():
         scratch.take(model)
     log.info("Measuring the values' ranges")
-    seen = {stage: trials.observe(stage, method.probes(model)) for stage, model in models.items()}
+    seen: dict[Wiring, Seen] = {}
     every: list[Layer] = []
-    eligible: list[Layer] = []
     for stage, model in models.items():
-        every += layers(stage, model, fp16.is_eligible, stage.turns(feeds))
-        eligible += layers(stage, model, method.is_eligible, stage.turns(feeds))
+        seen[stage], layers = trials.observe(stage, method.probes(model))
+        every += layers
+    names = {n.name for model in models.values() for n in model.graph if method.is_eligible(n)}
+    eligible = [layer for layer in every if layer.name in names]
+    if job.precision == "int8" and work(eligible) < _WORTHWHILE * work(every):
+        eligible = []
 
     def lowered(stage: Wiring, model: ir.Model, group: Group, trial: bool) -> ir.Model:
         method.lower(model, {layer.name for layer in group}, seen[stage], trial)

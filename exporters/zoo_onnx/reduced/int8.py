@@ -5,6 +5,7 @@ convolution. So none is clipped on the way in, and no sample depends on its batc
 """
 
 from collections.abc import Collection
+from typing import cast
 
 import numpy as np
 import onnx_ir as ir
@@ -96,14 +97,18 @@ def _scales(op: Ops, x: ir.Value, zero: int, axes: tuple[int, ...], keepdims: in
     return op.Max(*steps, _LEAST)
 
 
-def _product(op: Ops, node: ir.Node, seen: Seen) -> ir.Value:
-    x, matrix = operand(node, 0), _matrix(node)
-    assert matrix is not None
-    zero = _zero_point(x, seen[x.name, _ROW])
+def _balance(x: ir.Value, seen: Seen) -> np.ndarray | None:
+    """Factors that hand half of the unevenness of a product's input channels to its weights."""
     low, high = seen[_channels(x)]
     peaks = np.maximum(-low, high).max(axis=0)
-    if peaks.max() > _UNEVEN * np.median(peaks) > 0:  # the weights take half of the unevenness
-        balance = np.sqrt(np.maximum(peaks / np.median(peaks), 1))
+    uneven = peaks.max() > _UNEVEN * np.median(peaks) > 0
+    return np.sqrt(np.maximum(peaks / np.median(peaks), 1)) if uneven else None
+
+
+def _product(op: Ops, node: ir.Node, zero: int, balance: np.ndarray | None) -> ir.Value:
+    x, matrix = operand(node, 0), _matrix(node)
+    assert matrix is not None
+    if balance is not None:
         x, matrix = op.Mul(x, 1 / balance), matrix * balance[:, None]
     scales = _scales(op, x, zero, _ROW, keepdims=1)
     small = op.QuantizeLinear(op.Mul(x, op.Reciprocal(scales)), 1.0, np.uint8(zero))
@@ -144,33 +149,38 @@ def _convolution(op: Ops, node: ir.Node, zero: int, reach: float) -> ir.Value:
     return y if bias is None else op.Add(y, op.Unsqueeze(bias, [1, 2]))
 
 
+def _range(node: ir.Node, seen: Seen) -> tuple[int, float]:
+    """A convolution's `zero` and `reach`."""
+    (low, high), ends = (seen[x.name, _SAMPLE] for x in (operand(node, 0), node.outputs[0]))
+    zero = _zero_point(operand(node, 0), (low, high))
+    steps = np.maximum(np.maximum(high / (255 - zero), -low / max(zero, 1)), _LEAST)
+    bias = array(optional(node, 2))
+    peaks = np.maximum(-ends[0], ends[1]) + (0 if bias is None else np.abs(bias).max())
+    return zero, max(float((peaks / steps).max()), _LEAST)
+
+
 def lower(model: ir.Model, chosen: Collection[str], seen: Seen, trial: bool) -> None:
-    ranges: dict[ir.Node, tuple[int, float]] = {}
-    for node in model.graph:
-        if node.name in chosen and node.op_type == "Conv":
-            (low, high), ends = (seen[x.name, _SAMPLE] for x in (operand(node, 0), node.outputs[0]))
-            zero = _zero_point(operand(node, 0), (low, high))
-            steps = np.maximum(np.maximum(high / (255 - zero), -low / max(zero, 1)), _LEAST)
-            bias = array(optional(node, 2))
-            peaks = np.maximum(-ends[0], ends[1]) + (0 if bias is None else np.abs(bias).max())
-            ranges[node] = zero, max(float((peaks / steps).max()), _LEAST)
+    inputs = {node: operand(node, 0) for node in model.graph if node.name in chosen}
+    convolutions = {node: _range(node, seen) for node in inputs if node.op_type == "Conv"}
+    products = {
+        node: (_zero_point(x, seen[x.name, _ROW]), _balance(x, seen))
+        for node, x in inputs.items()
+        if node not in convolutions
+    }
 
     def at_low_resolution(op: Ops, node: ir.Node) -> tuple[ir.Value, ir.Value] | None:
-        found = enlarged_convolution(op, node) if node in ranges else None
+        found = enlarged_convolution(op, node) if node in convolutions else None
         if found:
-            ranges[next(n for n in _before(node) if n.op_type == "Conv")] = ranges.pop(node)
+            value = found[1]
+            while not (conv := made_by(value, "Conv")):
+                value = operand(cast(ir.Node, value.producer()), 0)
+            convolutions[conv] = convolutions.pop(node)
         return found
 
     def in_integers(op: Ops, node: ir.Node) -> tuple[ir.Value, ir.Value] | None:
-        if node in ranges:
-            return node.outputs[0], _convolution(op, node, *ranges[node])
-        return (node.outputs[0], _product(op, node, seen)) if node.name in chosen else None
+        if node in convolutions:
+            return node.outputs[0], _convolution(op, node, *convolutions[node])
+        return (node.outputs[0], _product(op, node, *products[node])) if node in products else None
 
     apply(model, at_low_resolution)
     apply(model, in_integers)
-
-
-def _before(node: ir.Node) -> list[ir.Node]:
-    """The nodes ahead of `node`, the nearest first."""
-    nodes = list(node.graph or ())
-    return nodes[: nodes.index(node)][::-1]

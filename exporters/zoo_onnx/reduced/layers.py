@@ -1,7 +1,7 @@
 """The layers that may take a lower precision: products and convolutions with weights."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +9,9 @@ import onnx_ir as ir
 
 from zoo.plugin import Wiring
 from zoo_onnx.editing import array, operand, sizes
+from zoo_onnx.passes.convolutions import same_conv
+
+_PRODUCTS = ("Conv", "ConvTranspose", "Gemm", "MatMul")
 
 Probe = tuple[str | None, tuple[int, ...] | None]  # a value's name, and axes to reduce, or all
 # What is left of the least and of the greatest elements: [the stage's turns, those left].
@@ -27,26 +30,21 @@ class Layer:
 
 def weights_of(node: ir.Node) -> np.ndarray | None:
     """The constant operand of a float32 product or convolution."""
-    if node.op_type not in ("Conv", "ConvTranspose", "Gemm", "MatMul"):
+    if node.op_type not in _PRODUCTS:
         return None
     weights = next((w for w in map(array, node.inputs[1::-1]) if w is not None), None)
     return weights if weights is not None and weights.dtype == np.float32 else None
 
 
-def layers(
-    stage: Wiring, model: ir.Model, eligible: Callable[[ir.Node], bool], turns: int
-) -> list[Layer]:
-    found = []
-    for node in filter(eligible, model.graph):
-        shapes = [sizes(operand(node, index)) for index in (0, 1)]
-        outputs, weights = sizes(node.outputs[0]), weights_of(node)
-        if weights is not None and node.op_type.startswith("Conv"):
-            depth = weights[0].size
-        else:
-            depth = max(shapes[0][-1:] or [1])
-        work = math.prod(filter(None, outputs)) * max(depth, 1)
-        # A product of few rows waits for its weights, as long as for about this many rows.
-        work = max(work, 0 if weights is None else 16 * weights.size)
-        kind = f"{stage.name} {node.op_type} {shapes}"
-        found.append(Layer(stage, str(node.name), kind, work * turns))
-    return found
+def products(model: ir.Model) -> list[ir.Node]:
+    return [n for n in model.graph if n.op_type in _PRODUCTS or same_conv(n)]
+
+
+def layer(stage: Wiring, node: ir.Node, outputs: np.ndarray, items: int) -> Layer:
+    """`outputs` counts the numbers that the node gave for so many items, in each turn."""
+    shapes, weights = [sizes(operand(node, index)) for index in (0, 1)], weights_of(node)
+    depth = shapes[0][-1:] if node.op_type in ("Gemm", "MatMul") else shapes[1][-3:]
+    # A product of few rows waits for its weights, as long as for about this many rows.
+    least = 0 if weights is None else 16 * weights.size
+    work = np.maximum(outputs / items * math.prod(filter(None, depth)), least).sum()
+    return Layer(stage, str(node.name), f"{stage.name} {node.op_type} {shapes}", float(work))

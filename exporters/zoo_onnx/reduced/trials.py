@@ -7,7 +7,7 @@ import onnx_ir as ir
 
 from zoo.plugin import Placement, Session, Signature, Wiring, execute, rms_error
 from zoo_onnx.editing import Ops
-from zoo_onnx.reduced.layers import Probe, Seen
+from zoo_onnx.reduced.layers import Layer, Probe, Seen, layer, products
 from zoo_onnx.weights import WeightFile
 
 Arrays = Mapping[str, np.ndarray]
@@ -44,7 +44,7 @@ class Trials:
     ) -> None:
         self._signature, self._models = signature, models
         self._weights, self._path = weights, weights.folder / "trial.onnx"
-        self._wires = dict(feeds)  # after the stages that were observed so far, in float32
+        self._wires = feeds  # after the stages that were observed so far, in float32
         self._before: dict[Wiring, Arrays] = {}
 
     def _run(self, stage: Wiring, model: ir.Model, wires: Arrays) -> tuple[Arrays, _Backend]:
@@ -53,22 +53,25 @@ class Trials:
         backend = _Backend(stage, Session(self._path, Placement()))
         return {**wires, **execute(backend, wires, stage.outputs)}, backend
 
-    def observe(self, stage: Wiring, probes: Sequence[Probe]) -> Seen:
+    def observe(self, stage: Wiring, probes: Sequence[Probe]) -> tuple[Seen, list[Layer]]:
         """Run the next stage as it is. Each stage is observed once, in order."""
         model = self._models[stage].clone()
         op, values = Ops(model.graph), ir.convenience.create_value_mapping(model.graph)
+        nodes = products(model)
+        asked = [op.Cast(op.Size(node.outputs[0]), to=ir.DataType.FLOAT) for node in nodes]
         for name, axes in probes:
-            for reduce in (op.ReduceMin, op.ReduceMax):
-                model.graph.outputs.append(reduce(values[str(name)], axes, keepdims=0))
-                model.graph.outputs[-1].dtype = ir.DataType.FLOAT
-        model.graph.sort()
+            asked += [f(values[str(name)], axes, keepdims=0) for f in (op.ReduceMin, op.ReduceMax)]
+        for value in asked:
+            value.dtype = ir.DataType.FLOAT
+        model.graph.outputs.extend(asked)
         self._before[stage] = self._wires
-        wires, backend = self._run(stage, model, self._wires)
-        self._wires = dict(wires)
-        columns = [
+        self._wires, backend = self._run(stage, model, self._wires)
+        columns = (
             np.array([x.ravel() for x in each]) for each in zip(*backend.extras, strict=True)
-        ]
-        return dict(zip(probes, zip(columns[::2], columns[1::2], strict=True), strict=True))
+        )
+        items = len(self._wires[self._signature.input.name])
+        layers = [layer(stage, node, next(columns), items) for node in nodes]
+        return {probe: (next(columns), next(columns)) for probe in probes}, layers
 
     def error(self, changed: Mapping[Wiring, ir.Model]) -> float:
         """The worst output's error against float32, with these stages in place of the others."""
