@@ -10,12 +10,12 @@ from pathlib import Path
 from unittest.mock import patch
 
 import click
-import numpy as np
 
 import peers
 import zoo
 from timing import Job, medians
 from workloads import WORKLOADS, Arrays, Workload
+from zoo._inputs import Encoded
 from zoo._layers import _grouped_conv
 from zoo.plugin import rms_error
 
@@ -29,14 +29,12 @@ def report(title: str, times: Mapping[str, float], errors: Mapping[str, float]) 
         print(f"  {name:<20}{time:10.1f} ms{error}", flush=True)
 
 
-def run_bundle(model: zoo.Model, feeds: Arrays, wire: str) -> np.ndarray:
-    """In the batches that `zoo run` would make."""
-    count, size = len(next(iter(feeds.values()))), model.signature.max_batch
-    parts = (
-        {name: x[start : start + size] if x.ndim else x for name, x in feeds.items()}
-        for start in range(0, count, size)
-    )
-    return np.concatenate([model.backend.run(part)[wire] for part in parts])
+def bundle_job(model: zoo.Model, feeds: Arrays, **options: object) -> Job:
+    """A call as users make it, through to the finished pictures."""
+    signature = model.signature
+    tensors = {name: feeds[name] for name in signature.input.tensors()}
+    inputs = Encoded(tensors, [""] * len(feeds[signature.input.name]))
+    return partial(model, inputs, **{n.name: feeds[n.name] for n in signature.noise}, **options)
 
 
 def peer_jobs(work: Workload, feeds: Arrays, folder: Path, skipped: list[str]) -> dict[str, Job]:
@@ -70,13 +68,19 @@ def main(names: list[str], batches: list[int], skipped: list[str]) -> None:
             for batch in batches:
                 feeds = work.feeds(batch)
                 jobs = peer_jobs(work, feeds, Path(scratch), skipped)
-                jobs |= {t: partial(run_bundle, m, feeds, work.wire) for t, m in bundles.items()}
                 results = {title: job() for title, job in jobs.items()}
+                for title, model in bundles.items():
+                    jobs[title] = bundle_job(model, feeds)
+                    jobs[title]()
+                    results[title] = model.backend.run(feeds)[work.wire]
                 errors = {
                     title: rms_error(result, results["PyTorch fp32"])
                     for title, result in results.items()
                     if not title.startswith(tuple(work.others))
                 }
+                if work.fast:  # other samples of equal quality, so it has no error
+                    jobs["int8, fewer passes"] = bundle_job(work.fast(Path(scratch, "fast")), feeds)
+                    jobs["int8, fewer passes"]()
                 rounds = 5 if name != "vae" else 3 if batch == 1 else 1
                 report(f"{name}, batch {batch}", medians(jobs, rounds), errors)
 

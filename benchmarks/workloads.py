@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +25,9 @@ from zoo_slot_attention.program import Perceive
 
 Arrays = dict[str, np.ndarray]
 
+FEW_PASSES = {"sampler": "unipc", "spacing": "compact", "steps": 6}
+FAST_DIT = {"settings": FEW_PASSES, "precision": "int8", "tolerance": 0.2}
+
 
 @dataclass
 class Workload:
@@ -37,6 +40,7 @@ class Workload:
     wire: str  # of the bundle, which equals the module's first output
     around: Callable[[Run, Arrays], np.ndarray] | None = None
     others: dict[str, nn.Module] = field(default_factory=dict)  # more peers, of other weights
+    fast: Callable[[Path], zoo.Model] | None = None  # exports and loads the fastest setting
 
 
 def _model(name: str, **settings: object) -> zoo.Model:
@@ -128,6 +132,7 @@ def dit(name: str) -> Workload:
         arguments=arguments,
         wire="latents",
         around=lambda run, feeds: dit_peers.sample(run, config, *given(feeds), options),
+        fast=cache(lambda folder: zoo.load(zoo.export(model, folder, **FAST_DIT), device="cpu")),
         others={"diffusers": dit_peers.same_size(config)},
         **_of(model, range(10)),
     )

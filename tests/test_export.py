@@ -197,3 +197,13 @@ def test_a_tiny_constant_is_not_taken_for_zero():
     graph = onnx.load(zoo.export(model, "bundle") / "stage-perceive.onnx").graph
     scalars = [onnx.numpy_helper.to_array(t) for t in graph.initializer if not t.dims]
     assert np.float32(1e-8) in scalars
+
+
+def test_cores_take_their_own_items_even_after_the_bundle_is_replaced(tiny_bundle):
+    folder, labels = shutil.copytree(tiny_bundle, "bundle"), np.arange(9)
+    serial, parallel, late = (zoo.load(folder, device="cpu", threads=n) for n in (1, 3, 3))
+    expected = serial(labels, seed=1, steps=2)["latents"]
+    assert parallel.lanes(parallel.backend, len(labels))[1] == 3
+    assert_close(parallel(labels, seed=1, steps=2)["latents"], expected)
+    zoo.export(tiny_dit(depth=2), folder)
+    assert_close(late(labels, seed=1, steps=2)["latents"], expected)

@@ -1,7 +1,12 @@
 """A model that runs a bundle in ONNX Runtime, on the device that suits. Imports no torch."""
 
 import hashlib
+import os
+import sys
 from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -9,13 +14,24 @@ import msgspec
 
 from zoo._errors import ZooError
 from zoo._files import home
-from zoo._manifest import Manifest, verified_manifest
-from zoo._model import Model, parse_device
+from zoo._manifest import PIPELINE, Manifest, verified_manifest
+from zoo._model import Model, Runner, parse_device
 from zoo._options import Value
 from zoo._progress import log
 from zoo._providers import Placement, driver
 from zoo._runners import DeviceRunner, StageRunner
 from zoo._signature import Signature
+
+_SMALL_BYTES = 2**28  # of a bundle that may be loaded twice
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def _stamp(graphs: Path) -> tuple[int, int]:
+    found = (graphs / PIPELINE).stat()
+    return found.st_ino, found.st_mtime_ns
 
 
 def _on_gpu(folder: Path, manifest: Manifest, placement: Placement) -> DeviceRunner:
@@ -59,8 +75,9 @@ class BundleModel(Model):
     ) -> None:
         self.manifest = manifest = verified_manifest(folder)
         super().__init__(manifest, max_batch)
-        graphs = folder / manifest.graphs
-        self.backend = _open(graphs, manifest, device, threads, provider_options or {})
+        self._graphs = folder.absolute() / manifest.graphs
+        self._stamp = _stamp(self._graphs)
+        self.backend = _open(self._graphs, manifest, device, threads, provider_options or {})
 
     @property
     def device(self) -> str:
@@ -75,3 +92,23 @@ class BundleModel(Model):
 
     def runner(self, signature: Signature, options: Mapping[str, Value]) -> StageRunner:
         return self.backend
+
+    @cached_property
+    def _one_thread(self) -> StageRunner | None:
+        """None if the folder no longer holds the bundle that was loaded."""
+        with suppress(OSError):
+            if self._stamp == _stamp(self._graphs):
+                placement = replace(self.backend.placement, threads=1)
+                return StageRunner(
+                    self._graphs, self.manifest.signature, self.backend.stages, placement
+                )
+        return None
+
+    def lanes(self, runner: Runner, count: int) -> tuple[Runner, int]:
+        """Small operators keep few threads busy, so each core is better given its own items."""
+        cores = self.backend.placement.threads or _cores()
+        small = sum(info.size or 0 for info in self.manifest.files.values()) < _SMALL_BYTES
+        enough = count >= 2 * cores and (self.max_batch or cores) >= cores > 1
+        if self.device == "cpu" and small and enough and self._one_thread:
+            return self._one_thread, cores
+        return runner, 1

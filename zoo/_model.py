@@ -73,6 +73,10 @@ class Model(ABC):
     def runner(self, signature: Signature, options: Mapping[str, Value]) -> Runner:
         """The back end under these options."""
 
+    def lanes(self, runner: Runner, count: int) -> tuple[Runner, int]:
+        """The back end for so many items, and how many batches it should get side by side."""
+        return runner, 1
+
     @property
     def signature(self) -> Signature:
         """The inputs, options and outputs, under the default options."""
@@ -84,6 +88,8 @@ class Model(ABC):
     @expected_failures()
     def __call__(self, inputs: Any, *, seed: int | None = None, **given: Any) -> Result:
         """Run on one input or a sequence. Keywords are options, or noise to use as given."""
+        from concurrent.futures import ThreadPoolExecutor
+
         import numpy as np
 
         from zoo._result import Result
@@ -99,23 +105,26 @@ class Model(ABC):
         tensors = {n.name: n.check(v, count, options) for n, v in supplied if v is not None}
         tensors |= encoded.tensors
 
-        runner = self.runner(signature, options)
-        size = self.max_batch or signature.max_batch * (1 if self.device == "cpu" else _GPU_BATCHES)
+        runner, lanes = self.lanes(self.runner(signature, options), count)
+        usual = signature.max_batch * (1 if self.device == "cpu" else _GPU_BATCHES)
+        size = min(self.max_batch // lanes if self.max_batch else usual, -(-count // lanes))
         batches = [range(start, min(start + size, count)) for start in range(0, count, size)]
         turns = sum(stage.turns(options) for stage in runner.stages)
-        parts = []
-        with progress("Running", turns * len(batches)) as bar:
-            for items in batches:
-                feeds = signature.host_feeds(seed, items, options)
-                feeds |= {name: array[items.start : items.stop] for name, array in tensors.items()}
-                wires = runner.run(feeds, bar.update)
-                for name, array in wires.items():
-                    if not np.isfinite(array).all():
-                        raise ZooError(
-                            f"The model computed NaN or infinity in {name!r}. "
-                            "Its weights are damaged, or an input or option is extreme."
-                        )
-                parts.append([wires[output.name] for output in signature.outputs])
+
+        def run(items: range) -> list[np.ndarray]:
+            feeds = signature.host_feeds(seed, items, options)
+            feeds |= {name: array[items.start : items.stop] for name, array in tensors.items()}
+            wires = runner.run(feeds, bar.update)
+            for name, array in wires.items():
+                if not np.isfinite(array).all():
+                    raise ZooError(
+                        f"The model computed NaN or infinity in {name!r}. "
+                        "Its weights are damaged, or an input or option is extreme."
+                    )
+            return [wires[output.name] for output in signature.outputs]
+
+        with progress("Running", turns * len(batches)) as bar, ThreadPoolExecutor(lanes) as pool:
+            parts = list(pool.map(run, batches) if lanes > 1 else map(run, batches))
         arrays = [np.concatenate(column) for column in zip(*parts, strict=True)]
         drawn = any(value is None for _, value in supplied)
         return Result(signature, encoded, arrays, seed if drawn else None, options)
