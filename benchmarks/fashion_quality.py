@@ -11,8 +11,8 @@ import numpy as np
 import torch
 
 import zoo
-from fashion_judge import Judge, read_split, trained_judge
-from zoo_dfgan.metrics import frechet_distance, gaussian
+from fashion_judge import FashionJudge, read_split, trained_judge
+from zoo.plugin import frechet_distance, gaussian
 
 
 def distances(images: np.ndarray, others: np.ndarray) -> torch.Tensor:
@@ -21,7 +21,7 @@ def distances(images: np.ndarray, others: np.ndarray) -> torch.Tensor:
 
 
 class Scorer:
-    def __init__(self, judge: Judge, training: np.ndarray) -> None:
+    def __init__(self, judge: FashionJudge, training: np.ndarray) -> None:
         self.judge, self.training = judge, training
         self.features = gaussian(judge.look(training)[0])
 

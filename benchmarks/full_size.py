@@ -66,11 +66,13 @@ def time_commands(work: Path) -> None:
         print(f"{title:<32}{seconds:6.0f} s {peak:6.1f} GB", flush=True)
 
     _apart(save_pipeline, work)
-    report("import", "import", "dit", work / "diffusers", "-o", work / "model")
+    theirs = ["--set=frequency_divisor=127", "--set=mlp_norm_eps=1e-5", "--set=guided_channels=4"]
+    report("import", "import", "dit", work / "diffusers", "-o", work / "model", *theirs)
     print(f"weights: {(work / 'model/model.safetensors').stat().st_size / 1e9:.2f} GB")
     print(f"{'plain export of the network':<32}{_apart(export_plainly, work):6.0f} s", flush=True)
     export = ["export", work / "model", "-o"]
     report("export, checks included", *export, work / "portable")
+    report("export for the CPU", *export, work / "cpu", "--target", "cpu")
     few = ["--set", "sampler=unipc", "--set", "spacing=compact"]
     report("export in int8", *export, work / "int8", "--precision", "int8", *few)
 
@@ -118,7 +120,7 @@ def time_runs(work: Path, batches: list[int]) -> None:
 
     for batch in batches:
         times, results = {}, {}
-        for name in [*makers, "portable", "int8"]:
+        for name in [*makers, "portable", "cpu", "int8"]:
             step = (peer_step if name in makers else own_step)(name, batch)
             results[name] = step()
             times |= medians({name: step}, 3 if batch == 1 else 1)

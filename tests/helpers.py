@@ -1,11 +1,13 @@
 """Small models and comparisons that several test modules share."""
 
+import json
 import subprocess
 import sys
 
 import numpy as np
 import onnxruntime
 import torch
+from PIL import Image
 
 import zoo
 from zoo.testing import randomise
@@ -88,3 +90,35 @@ TINY_MODELS = {
 }
 CAPTIONS = ["a small red bird with black wings", "this bird is yellow"]
 PICTURES = np.random.RandomState(0).randint(256, size=(8, 12, 12, 3), dtype=np.uint8)
+
+
+def own_pictures(root, count=4, size=(20, 14)):
+    """Two classes of captioned pictures, which all three recipes can train on."""
+    random = np.random.RandomState(0)
+    for name, level in {"dark": 0, "light": 170}.items():
+        (root / name).mkdir(parents=True)
+        for index in range(count):
+            pixels = level + random.randint(80, size=(*size[::-1], 3), dtype=np.uint8)
+            Image.fromarray(pixels).save(root / name / f"{index}.png")
+            (root / name / f"{index}.txt").write_text(f"a {name} {'very ' * index}picture")
+    return root
+
+
+_QUICK = {"batch_size": 2, "precision": "fp32", "store": "fp32", "warmup": 0, "cooldown": 0}
+RECIPES = {
+    "dit": ("dit-fashion-mnist", TINY | _QUICK | {"flip": True, "sampler_steps": 2}),
+    "gan": (
+        "dfgan-fashion-mnist",
+        TINY_GAN | _QUICK | {"damsm_steps": 2, "damsm_batch_size": 3, "fake_loss": 0.2},
+    ),
+    "slots": ("slot-attention-clevr", TINY_SLOTS | _QUICK | {"pixel_share": 0.5}),
+}
+
+
+def train_command(name, data, output, steps, **changes):
+    preset, settings = RECIPES[name]
+    flags = [
+        f"--set={key}={json.dumps(value).strip(chr(34))}"
+        for key, value in (settings | changes).items()
+    ]
+    return ["train", preset, "--data", str(data), "-o", str(output), "--steps", str(steps), *flags]

@@ -15,10 +15,10 @@ from safetensors.torch import load_file
 
 import zoo
 from helpers import TINY_GAN, levels_apart, tiny_gan
-from zoo.plugin import TextInput
+from zoo.plugin import TextInput, frechet_distance, gaussian
 from zoo_dfgan.data import open_data
 from zoo_dfgan.garments import COLOURS, HELD_OUT
-from zoo_dfgan.metrics import frechet_distance, gaussian, r_precision
+from zoo_dfgan.metrics import r_precision
 
 KIND = TextInput("tokens", "lengths", ("", "bird"), 18)
 CAPTIONS = {"a.png": "a red, small bird", "sub/é b.JPG": "a blue bird", "c.png": "green wings"}

@@ -99,7 +99,7 @@ def test_the_model_is_the_moving_average(data):
 def test_divergence_keeps_the_last_checkpoint(data, monkeypatch):
     interrupt(data, "model", monkeypatch, at=5)
     before = Path("model/checkpoint.safetensors").read_bytes()
-    monkeypatch.setattr(torch, "randn_like", lambda x: x * np.nan)
+    monkeypatch.setattr(torch, "randn", lambda *shape: torch.full(shape, np.nan))
     with pytest.raises(zoo.ZooError, match="diverged at step 5"):
         train(data, "model")
     assert Path("model/checkpoint.safetensors").read_bytes() == before

@@ -11,6 +11,7 @@ from zoo._errors import ZooError
 from zoo._model import Model
 from zoo._publish import Published, publish
 from zoo._scaffold import new_plugin
+from zoo._streaming import stream
 from zoo._upkeep import remove, verify
 
 if TYPE_CHECKING:
@@ -38,6 +39,7 @@ __all__ = [
     "publish",
     "pull",
     "remove",
+    "stream",
     "train",
     "verify",
 ]

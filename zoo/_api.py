@@ -144,13 +144,14 @@ def train(
     *,
     steps: int | None = None,
     settings: Settings = None,
+    config: PathName | None = None,
 ) -> Path:
     """Train a preset, or fine-tune a model, into a model folder. Calling it again resumes.
 
-    `settings` change the training settings and the config.
+    `settings` change the training settings and the config, over those of the TOML file `config`.
     """
     settings = dict(settings or {}) | ({} if steps is None else {"steps": steps})
-    asked = request(model, _data(data), settings)
+    asked = request(model, _data(data), settings, _path(config) if config else None)
     from zoo._training import run
 
     run.train(asked, _path(output))

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from msgspec import Meta
 
@@ -11,12 +11,15 @@ from zoo._errors import ZooError, unknown
 from zoo._options import Value
 from zoo._signature import Signature
 
-_Count = Annotated[int, Meta(ge=1)]
+_Count = Annotated[int, Meta(ge=1, le=10**9)]
 
 
 @dataclass(frozen=True)
 class Training:
     """The trainer's settings. A plugin subclasses this to add its recipe's own."""
+
+    # For a setting that is newer than some checkpoints: the value that those runs had in effect.
+    earlier: ClassVar[Mapping[str, Any]] = {}
 
     steps: _Count = 2000
     batch_size: Annotated[int, Meta(ge=1, le=65536)] = 32  # for each process

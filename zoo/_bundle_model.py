@@ -1,8 +1,6 @@
 """A model that runs a bundle in ONNX Runtime, on the device that suits. Imports no torch."""
 
 import hashlib
-import os
-import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -13,7 +11,7 @@ from typing import Any, NoReturn
 import msgspec
 
 from zoo._errors import ZooError
-from zoo._files import home
+from zoo._files import cores, home
 from zoo._manifest import PIPELINE, Manifest, verified_manifest
 from zoo._model import Model, Runner, parse_device
 from zoo._options import Value
@@ -23,10 +21,6 @@ from zoo._runners import DeviceRunner, StageRunner
 from zoo._signature import Signature
 
 _SMALL_BYTES = 2**28  # of a bundle that may be loaded twice
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def _stamp(graphs: Path) -> tuple[int, int]:
@@ -55,9 +49,9 @@ def _open(
     )
     if kind not in ("auto", "cpu"):
         return _on_gpu(folder, manifest, Placement(kind, index, threads, options, engines))
-    if kind == "auto" and manifest.target != "cpu" and (driver() or (0,))[0]:
+    if kind == "auto" and manifest.target != "cpu" and (gpus := (driver() or (0,))[0]):
         try:
-            return _on_gpu(folder, manifest, Placement("cuda", 0, threads, options))
+            return _on_gpu(folder, manifest, Placement("cuda", index % gpus, threads, options))
         except ZooError as error:  # there is a GPU, so its owner will want to know
             log.warning("Using the CPU. %s", error)
     placement = Placement("cpu", 0, threads, options)
@@ -106,9 +100,9 @@ class BundleModel(Model):
 
     def lanes(self, runner: Runner, count: int) -> tuple[Runner, int]:
         """Small operators keep few threads busy, so each core is better given its own items."""
-        cores = self.backend.placement.threads or _cores()
+        lanes = self.backend.placement.threads or cores()
         small = sum(info.size or 0 for info in self.manifest.files.values()) < _SMALL_BYTES
-        enough = count >= 2 * cores and (self.max_batch or cores) >= cores > 1
+        enough = count >= 2 * lanes and (self.max_batch or lanes) >= lanes > 1
         if self.device == "cpu" and small and enough and self._one_thread:
-            return self._one_thread, cores
+            return self._one_thread, lanes
         return runner, 1

@@ -1,6 +1,7 @@
 """The one exception for expected failures, and helpers that word it."""
 
 import difflib
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
@@ -35,12 +36,18 @@ def summary(error: BaseException) -> str:
 
 @contextmanager
 def expected_failures() -> Iterator[None]:
-    """Report as `ZooError` what the machine lacks: disk space, permission, a library."""
+    """Report as `ZooError` what the machine lacks: memory, disk space, permission, a library."""
     try:
         yield
     except OSError as error:
         place = f": {error.filename}" if error.filename else ""
         raise ZooError(f"{error.strerror or error}{place}") from error
+    except (MemoryError, RuntimeError) as error:  # torch's is known only by its words
+        if isinstance(error, RuntimeError) and not re.search(
+            "(out of|allocate) memory", str(error)
+        ):
+            raise
+        raise ZooError(f"Out of memory. Use a smaller batch or model. {summary(error)}") from error
     except ModuleNotFoundError as error:
         raise ZooError(
             f"This needs the Python package {error.name!r}, which is not installed. "

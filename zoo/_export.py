@@ -8,6 +8,7 @@ from typing import Any
 
 import msgspec
 import numpy as np
+from torch import nn
 
 from zoo._card import is_edited
 from zoo._discovery import find_format
@@ -68,6 +69,12 @@ def _program(model: TorchModel, settings: Mapping[str, Any], freeze_all: bool) -
     return model.runner(msgspec.structs.replace(signature, options=options), values)
 
 
+def _empty(module: nn.Module) -> None:
+    """In place, because PyTorch's caches keep the parameters that it has traced."""
+    for tensor in module.state_dict(keep_vars=True).values():
+        tensor.data = tensor.new_empty(0)
+
+
 def _bundle_to_replace(folder: Path) -> Manifest | None:
     if is_vacant(folder):
         return None
@@ -104,7 +111,7 @@ def export(
         program, blueprint.record, weights_sha256, format, precision, target, samples, tolerance
     )
     if weights_sha256:
-        job = replace(job, release=lambda: model.module.to("meta"))
+        job = replace(job, release=lambda: _empty(model.module))
     with locked(folder):
         old = _bundle_to_replace(folder)
         with staged_folder(folder, MANIFEST) as scratch:

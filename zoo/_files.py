@@ -3,6 +3,7 @@
 import hashlib
 import os
 import shutil
+import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -29,6 +30,10 @@ class FileInfo(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tr
 def home() -> Path:
     cache = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache")
     return Path(os.environ.get("ZOO_HOME") or cache / "plugzoo").expanduser().absolute()
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def sha256(path: Path) -> str:
@@ -69,19 +74,22 @@ def fault(folder: Path, files: Mapping[str, FileInfo], unchanged_since: float = 
     return None
 
 
-def is_vacant(folder: Path) -> bool:
-    """Whether writing a folder here can destroy nothing."""
+def is_vacant(folder: Path, *besides: str) -> bool:
+    """Whether writing a folder here can destroy nothing. It may hold the names `besides`."""
     if not folder.is_dir():
         return not os.path.lexists(folder)
     # A process that was killed while it moved files in has left their names, and the last file.
     journal = folder / _STAGING / _JOURNAL
     moving = journal.read_text("utf-8").splitlines() if journal.is_file() else []
     ours = moving if moving and (journal.parent / moving[-1]).exists() else []
-    return all(entry.name.endswith(_STAGING) or entry.name in ours for entry in folder.iterdir())
+    return all(
+        entry.name.endswith(_STAGING) or entry.name in (*ours, *besides)
+        for entry in folder.iterdir()
+    )
 
 
-def require_vacant(folder: Path) -> None:
-    if not is_vacant(folder):
+def require_vacant(folder: Path, *besides: str) -> None:
+    if not is_vacant(folder, *besides):
         raise ZooError(f"{folder} exists and is not an empty folder. Choose another place.")
 
 

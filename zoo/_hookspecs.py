@@ -62,9 +62,12 @@ class Hooks(Protocol):
 
     @hookspec
     def zoo_recipe(
-        self, config: Any, training: Training, data: str, start: Module | None
+        self, config: Any, training: Training, data: str, start: Module | None, scratch: Path
     ) -> Recipe:
-        """How to train on `data`, a path or a name: from scratch, or from the module `start`."""
+        """How to train on `data`, a path or a name: anew, or from the module `start`.
+
+        `scratch` is a place for caches, which lasts until the run is finished.
+        """
 
     @hookspec
     def zoo_evaluate(

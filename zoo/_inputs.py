@@ -7,9 +7,9 @@ import os
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -73,6 +73,11 @@ class Input(Struct, frozen=True, tag_field="kind"):
         """What to pass, in a sentence for help texts."""
         raise NotImplementedError
 
+    def check(self, text: str) -> None:
+        """Refuse a typed input that is wrong at a glance. By default it is a path."""
+        if not os.path.exists(os.path.expanduser(text)):
+            raise ZooError(f"There is no file {text}.")
+
     def itemise(self, values: Any) -> Any:
         """`values` with one entry for each item, where one value can stand for many."""
         return values
@@ -101,6 +106,7 @@ class Encoded:
 
     tensors: dict[str, np.ndarray]
     names: list[str]
+    numbers: Sequence[int] = ()  # which seed the items' noise, if not 0, 1, 2 and so on
 
     @staticmethod
     def of(kind: Input, values: Any) -> Encoded:
@@ -127,7 +133,7 @@ def _spelling(text: str) -> str:
     return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFKC", text).casefold())
 
 
-class Label(Input, frozen=True, tag="label"):
+class Label(Input, frozen=True, tag="label", dict=True):
     """A class, by id or name. Commas in a name separate its synonyms."""
 
     names: tuple[str, ...]
@@ -145,18 +151,25 @@ class Label(Input, frozen=True, tag="label"):
 
         values = values.tolist() if hasattr(values, "tolist") else values
         single = isinstance(values, str | bytes) or not isinstance(values, Iterable)
-        ids: dict[str, set[int]] = defaultdict(set)
+        found = [self._id(value) for value in ([values] if single else values)]
+        return {self.name: np.array(found, dtype=np.int64)}
+
+    def check(self, text: str) -> None:
+        self._id(text)
+
+    @cached_property
+    def _ids(self) -> dict[str, set[int]]:
+        ids = defaultdict(set)
         for index, name in enumerate(self.names):
             for synonym in (name, *name.split(",")):
                 ids[_spelling(synonym)].add(index)
-        found = [self._id(value, ids) for value in ([values] if single else values)]
-        return {self.name: np.array(found, dtype=np.int64)}
+        return ids
 
-    def _id(self, value: Any, ids: Mapping[str, set[int]]) -> int:
+    def _id(self, value: Any) -> int:
         if isinstance(value, str):
             # A number is an id, unless a class has exactly that name.
             if value.strip() in self.names or not re.fullmatch(r"\s*-?\d{1,18}\s*", value):
-                return self._named(value, ids)
+                return self._named(value)
             value = int(value)
         if isinstance(value, bool) or not hasattr(value, "__index__"):
             raise ZooError(f"A label is a class name or id, not {value!r:.60}.")
@@ -165,8 +178,8 @@ class Label(Input, frozen=True, tag="label"):
             raise ZooError(f"Class id {index} is out of range: use 0 to {len(self.names) - 1}.")
         return index
 
-    def _named(self, text: str, ids: Mapping[str, set[int]]) -> int:
-        matches = sorted(ids.get(_spelling(text), ()))
+    def _named(self, text: str) -> int:
+        matches = sorted(self._ids.get(_spelling(text), ()))
         if len(matches) > 1:
             candidates = " or ".join(f"{index} ({self.names[index]})" for index in matches)
             raise ZooError(f"{text!r} names several classes. Give the id: {candidates}.")

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import operator
+import os
 import re
 import secrets
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Protocol
 
 from zoo._errors import ZooError, expected_failures, unknown
@@ -33,11 +35,12 @@ class Runner(Protocol):
 
 
 def parse_device(device: str) -> tuple[str, int]:
-    """The kind of device, and the GPU's index."""
+    """The kind of device, and the GPU's index: by default, this process's under a launcher."""
     match = re.fullmatch(r"auto|cpu|webgpu|(?:cuda|tensorrt)(?::(\d{1,4}))?", str(device))
     if not match:
         raise unknown("device", device, ["auto", "cpu", "cuda", "cuda:N", "tensorrt", "webgpu"])
-    return match[0].partition(":")[0], int(match[1] or 0)
+    rank = os.environ.get("LOCAL_RANK", "")
+    return match[0].partition(":")[0], int(match[1] or (rank if rank.isdecimal() else 0))
 
 
 def check_seed(seed: Any) -> int:
@@ -85,6 +88,13 @@ class Model(ABC):
     def __repr__(self) -> str:
         return f"<zoo.Model {self.about.architecture} on {self.device}>"
 
+    def run_items(
+        self, inputs: Any, numbers: Sequence[int], seed: int, options: Mapping[str, Value]
+    ) -> Result:
+        """A part of a longer call: these inputs, with the noise of the items of these numbers."""
+        encoded = replace(Encoded.of(self.signature.input, inputs), numbers=numbers)
+        return self(encoded, seed=seed, **options)
+
     @expected_failures()
     def __call__(self, inputs: Any, *, seed: int | None = None, **given: Any) -> Result:
         """Run on one input or a sequence. Keywords are options, or noise to use as given."""
@@ -102,6 +112,7 @@ class Model(ABC):
         seed = check_seed(seed)
         encoded = Encoded.of(signature.input, inputs)
         count = len(encoded.names)
+        numbers = encoded.numbers or range(count)
         tensors = {n.name: n.check(v, count, options) for n, v in supplied if v is not None}
         tensors |= encoded.tensors
 
@@ -112,7 +123,7 @@ class Model(ABC):
         turns = sum(stage.turns(options) for stage in runner.stages)
 
         def run(items: range) -> list[np.ndarray]:
-            feeds = signature.host_feeds(seed, items, options)
+            feeds = signature.host_feeds(seed, numbers[items.start : items.stop], options)
             feeds |= {name: array[items.start : items.stop] for name, array in tensors.items()}
             wires = runner.run(feeds, bar.update)
             for name, array in wires.items():

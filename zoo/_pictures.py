@@ -1,6 +1,7 @@
 """Reading picture files as people have them."""
 
 import io
+import os
 import re
 from contextlib import suppress
 from fractions import Fraction
@@ -24,13 +25,18 @@ Colour = tuple[int, int, int]
 
 def picture_files(folder: Path) -> list[Path]:
     """The pictures at any depth below `folder`, in order, without hidden files and folders."""
-    return sorted(
-        path
-        for path in folder.rglob("*")
-        if _SUFFIX.fullmatch(path.suffix)
-        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
-        and not path.is_dir()
-    )
+
+    def fail(error: OSError) -> None:
+        raise error
+
+    found: list[Path] = []
+    for place, folders, names in os.walk(folder, onerror=fail, followlinks=True):
+        here = Path(place)
+        above = {parent.resolve() for parent in (here, *here.parents)} if folders else set()
+        folders[:] = [n for n in folders if n[0] != "." and (here / n).resolve() not in above]
+        pictures = (n for n in names if n[0] != "." and _SUFFIX.fullmatch(os.path.splitext(n)[1]))
+        found += (here / name for name in pictures)
+    return sorted(found, key=lambda path: path.parts)
 
 
 def _eight_bits(picture: Image.Image) -> Image.Image:

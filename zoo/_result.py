@@ -3,20 +3,21 @@
 import io
 import json
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import count, islice
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 from PIL import Image, PngImagePlugin
 
+from zoo import _schema
 from zoo._errors import ZooError, expected_failures
 from zoo._files import staged_file
 from zoo._inputs import Encoded
 from zoo._objects import ObjectsOutput
 from zoo._options import Value
-from zoo._outputs import MAX_ZOOM, ClassesOutput, Item
+from zoo._outputs import ClassesOutput, Item
 from zoo._sheet import sheet
 from zoo._signature import Signature
 from zoo._text import AttentionOutput, TextInput
@@ -36,6 +37,17 @@ def check_destination(path: str | os.PathLike[str]) -> None:
             f"Cannot tell how to save {os.fspath(path)!r}. End it in .png, .jpg or .webp for a "
             "picture, in .npz for the arrays, or in / for a folder of pictures."
         )
+
+
+def first_free(folder: Path) -> int:
+    """The number after those of a folder's items."""
+    files = (file for kind in ("png", "npz") for file in folder.glob(f"*.{kind}"))
+    return max((int(file.stem) for file in files if file.stem.isdecimal()), default=-1) + 1
+
+
+def _save_arrays(path: Path, arrays: Mapping[str, np.ndarray]) -> None:
+    with staged_file(path) as scratch, scratch.open("wb") as file:
+        np.savez(file, allow_pickle=False, **arrays)
 
 
 def attention_output(signature: Signature) -> AttentionOutput:
@@ -111,6 +123,12 @@ class Result(Mapping[str, np.ndarray]):
         return self._found(ClassesOutput)
 
     @property
+    def findings(self) -> dict[str, list[list[dict[str, Any]]]]:
+        """`objects` and `classes`, where the model has them."""
+        both = {"objects": self.objects, "classes": self.classes}
+        return {key: lists for key, lists in both.items() if lists}
+
+    @property
     def words(self) -> list[list[str]] | None:
         """The words that the model read in each item. None if it takes no text."""
         kind = self._signature.input
@@ -127,19 +145,32 @@ class Result(Mapping[str, np.ndarray]):
         target = Path(path).expanduser()
         suffix = "" if is_folder(path) else target.suffix.lower()
         if suffix == ".npz":
-            with staged_file(target) as scratch, scratch.open("wb") as file:
-                np.savez(file, allow_pickle=False, **self)
+            _save_arrays(target, self)
         elif not self.has_pictures:
             raise ZooError("This result holds no pictures. Save its arrays as .npz.")
-        elif not (isinstance(zoom, int) and 1 <= zoom <= MAX_ZOOM):
-            raise ZooError(f"zoom must be a whole number from 1 to {MAX_ZOOM}, not {zoom!r}.")
         elif suffix:
             self._write(sheet(list(self._rows(attention)), zoom), target)
         else:
-            taken = [int(file.stem) for file in target.glob("*.png") if file.stem.isdecimal()]
-            for number, row in enumerate(self._rows(attention), max(taken, default=-1) + 1):
-                self._write(sheet([row], zoom), target / f"{number:06d}.png")
+            self.save_items(target, count(first_free(target)), zoom, attention)
         return target
+
+    def save_items(
+        self, folder: Path, numbers: Iterable[int], zoom: int = 1, attention: bool = False
+    ) -> None:
+        """A numbered PNG for each item, or without pictures an `.npz`; before it, any findings."""
+        rows, findings, drawn = self._rows(attention), self.findings, self.has_pictures
+        for index, (row, number) in enumerate(zip(rows, numbers, strict=False)):
+            stem = folder / f"{number:06d}"
+            if findings:
+                found = {key: lists[index] for key, lists in findings.items()}
+                with staged_file(stem.with_suffix(".json")) as scratch:
+                    _schema.write(scratch, {"input": self.inputs[index], **found})
+            if drawn:
+                self._write(sheet([row], zoom), stem.with_suffix(".png"))
+            else:
+                _save_arrays(
+                    stem.with_suffix(".npz"), {k: array[index] for k, array in self.items()}
+                )
 
     def _write(self, picture: Image.Image, path: Path) -> None:
         format = _PICTURE_FORMATS[path.suffix.lower()]

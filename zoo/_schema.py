@@ -14,15 +14,20 @@ from zoo._errors import ZooError, unknown
 T = TypeVar("T")
 
 
+def parsed(path: Path, parse: Callable[[str], T]) -> T:
+    try:
+        return parse(path.read_text(encoding="utf-8-sig"))
+    except UnicodeDecodeError as error:
+        raise ZooError(f"Cannot read {path}: it is not UTF-8. Save it as that.") from error
+    except (ValueError, RecursionError) as error:
+        raise ZooError(f"Cannot read {path}: {error}") from error
+
+
 def read(
     path: Path, schema: type[T], version: int, parse: Callable[[str], Any] = msgspec.json.decode
 ) -> T:
     """Read a file whose `format_version` is at most `version`."""
-    try:
-        data = parse(path.read_text(encoding="utf-8-sig"))
-    except (ValueError, RecursionError) as error:
-        raise ZooError(f"Cannot read {path}: {error}") from error
-    return versioned(data, schema, version, path)
+    return versioned(parsed(path, parse), schema, version, path)
 
 
 def versioned(data: object, schema: type[T], version: int, path: Path) -> T:

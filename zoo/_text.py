@@ -60,6 +60,10 @@ class TextInput(Input, frozen=True, tag="text", dict=True):
             runs = [run.encode("ascii", "ignore").decode() or run for run in runs]
         return runs
 
+    def check(self, text: str) -> None:
+        if self.indices.keys().isdisjoint(self.split(text)):
+            raise ZooError(f"The model knows no word of {text[:60]!r}. Give {self.explain()}.")
+
     def itemise(self, values: Any) -> list[Any]:
         single = isinstance(values, str | bytes) or not isinstance(values, Iterable)
         return [values] if single else list(values)
@@ -71,10 +75,8 @@ class TextInput(Input, frozen=True, tag="text", dict=True):
             if not isinstance(caption, str):
                 raise ZooError(f"A caption is text, not {caption!r:.60}.")
             words = self.split(caption)
-            if not (row := [index[word] for word in words if word in index]):
-                raise ZooError(
-                    f"The model knows no word of {caption[:60]!r}. Give {self.explain()}."
-                )
+            self.check(caption)
+            row = [index[word] for word in words if word in index]
             strange |= dict.fromkeys(word for word in words if word not in index)
             if len(row) > self.max_words:
                 cut.append(caption)

@@ -24,7 +24,8 @@ def _torch_device(device: str) -> torch.device:
         raise ZooError(f"The device {kind} runs bundles. Make one with: zoo export")
     if kind == "cpu" or (kind == "auto" and not torch.cuda.is_available()):
         return torch.device("cpu")
-    if index >= (count := torch.cuda.device_count()):
+    count = torch.cuda.device_count()
+    if (index := index % count if kind == "auto" else index) >= count:
         cause = f"sees {count} GPUs" if torch.version.cuda else "is a build without CUDA"
         raise ZooError(f"Cannot run on {device}: this PyTorch {cause}. Use the device cpu.")
     return torch.device("cuda", index)
@@ -50,6 +51,7 @@ class TorchModel(Model):
     @classmethod
     def fresh(cls, blueprint: Blueprint, device: str) -> Self:
         place = _torch_device(device)
+        build_unfilled(blueprint)  # which refuses a huge network
         module = blueprint.plugin.call("zoo_build", config=blueprint.config)
         return cls(blueprint, module.to(place).eval())
 

@@ -20,14 +20,24 @@ from zoo._errors import ZooError, summary
 from zoo._folder import CARD, CONFIG, WEIGHTS, Blueprint, Record
 from zoo._pickles import read_old_checkpoint
 
+MAX_WEIGHTS = 4_000_000_000
+
 
 class _SkipInit(TorchFunctionMode):
     """Leaves parameters unfilled, which makes a large module cost nothing until it is loaded."""
+
+    asked = 0  # numbers so far
 
     def __torch_function__(
         self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
         kwargs = kwargs or {}
+        if func is torch.empty:
+            self.asked += func(*args, **kwargs | {"device": "meta"}).numel()
+            if self.asked > MAX_WEIGHTS:
+                raise ZooError(
+                    f"The config asks for over {MAX_WEIGHTS:,} weights, which is the limit."
+                )
         if getattr(func, "__name__", "") in {"uniform_", "normal_", "kaiming_uniform_", "zero_"}:
             target = args[0] if args else kwargs["tensor"]
             if isinstance(target, nn.Parameter):

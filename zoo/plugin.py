@@ -25,6 +25,7 @@ from zoo._wiring import Wiring, execute
 
 if TYPE_CHECKING:
     from zoo._export import ExportJob
+    from zoo._inception import SMALL_UP_TO, at_299, inception_features, inception_trunk
     from zoo._layers import LSTM_OP, PER_SAMPLE_CONV_OP, BidirectionalLSTM, per_sample_conv
     from zoo._parity import parity_errors, require_finite, rms_error
     from zoo._pickles import read_plain_pickle
@@ -32,28 +33,35 @@ if TYPE_CHECKING:
     from zoo._program import Program, Stage
     from zoo._providers import Placement
     from zoo._runners import StageRunner
+    from zoo._scoring import frechet_distance, gaussian, trained_once
     from zoo._sessions import Session
-    from zoo._training.data import files_fingerprint, idx_pictures, labelled_pictures
+    from zoo._training.data import LabelledPictures, idx_pictures, labelled_pictures
+    from zoo._training.files import PictureFiles, files_fingerprint, split_folder
     from zoo._training.optimizers import optimizers
+    from zoo._training.ranks import common_draw, gathered, item_draw
     from zoo._training.recipe import Batch, Objective, Pretraining, Recipe
     from zoo._weights import fill, load_weights, read_checkpoint, state_dict
 
 __all__ = [
-    "BATCH", "CARD", "DATA_NODE", "LSTM_OP", "PER_SAMPLE_CONV_OP", "PIPELINE", "STEP",
-    "Architecture", "ArrayInput", "ArrayOutput", "AttentionOutput", "Batch", "BidirectionalLSTM",
-    "ClassesOutput", "ExportJob", "FileInfo", "Format", "ImageInput", "ImageOutput", "Imported",
-    "Label", "Manifest", "MasksOutput", "Model", "Noise", "ObjectColumns", "Objective",
-    "ObjectsOutput", "Option", "Parity", "ParityCase", "Placement", "Preset", "Pretraining",
-    "Program", "Recipe", "Session", "Signature", "Stage", "StageRunner", "TensorSpec", "TextInput",
-    "Training", "Value", "Wiring", "ZooError", "card", "describe_files", "execute", "fetch",
-    "file_names", "files_fingerprint", "fill", "hookimpl", "idx_pictures", "imagenet_labels",
+    "BATCH", "CARD", "DATA_NODE", "LSTM_OP", "PER_SAMPLE_CONV_OP", "PIPELINE", "SMALL_UP_TO",
+    "STEP", "Architecture", "ArrayInput", "ArrayOutput", "AttentionOutput", "Batch",
+    "BidirectionalLSTM", "ClassesOutput", "ExportJob", "FileInfo", "Format", "ImageInput",
+    "ImageOutput", "Imported", "Label", "LabelledPictures", "Manifest", "MasksOutput", "Model",
+    "Noise", "ObjectColumns", "Objective", "ObjectsOutput", "Option", "Parity", "ParityCase",
+    "PictureFiles", "Placement", "Preset", "Pretraining", "Program", "Recipe", "Session",
+    "Signature", "Stage", "StageRunner", "TensorSpec", "TextInput", "Training", "Value", "Wiring",
+    "ZooError", "at_299", "card", "common_draw", "describe_files", "execute", "fetch", "file_names",
+    "files_fingerprint", "fill", "frechet_distance", "gathered", "gaussian", "hookimpl",
+    "idx_pictures", "imagenet_labels", "inception_features", "inception_trunk", "item_draw",
     "labelled_pictures", "load_weights", "log", "optimizers", "parity_errors", "per_sample_conv",
     "picture_files", "progress", "read_checkpoint", "read_picture", "read_plain_pickle",
-    "require_finite", "rms_error", "stage_file", "state_dict", "summary", "typed", "unknown",
+    "require_finite", "rms_error", "split_folder", "stage_file", "state_dict", "summary",
+    "trained_once", "typed", "unknown",
 ]  # fmt: skip
 
 _LAZY = {
     "zoo._export": ["ExportJob"],
+    "zoo._inception": ["SMALL_UP_TO", "at_299", "inception_features", "inception_trunk"],
     "zoo._layers": ["LSTM_OP", "PER_SAMPLE_CONV_OP", "BidirectionalLSTM", "per_sample_conv"],
     "zoo._parity": ["parity_errors", "require_finite", "rms_error"],
     "zoo._pickles": ["read_plain_pickle"],
@@ -61,9 +69,12 @@ _LAZY = {
     "zoo._program": ["Program", "Stage"],
     "zoo._providers": ["Placement"],
     "zoo._runners": ["StageRunner"],
+    "zoo._scoring": ["frechet_distance", "gaussian", "trained_once"],
     "zoo._sessions": ["Session"],
-    "zoo._training.data": ["files_fingerprint", "idx_pictures", "labelled_pictures"],
+    "zoo._training.data": ["LabelledPictures", "idx_pictures", "labelled_pictures"],
+    "zoo._training.files": ["PictureFiles", "files_fingerprint", "split_folder"],
     "zoo._training.optimizers": ["optimizers"],
+    "zoo._training.ranks": ["common_draw", "gathered", "item_draw"],
     "zoo._training.recipe": ["Batch", "Objective", "Pretraining", "Recipe"],
     "zoo._weights": ["fill", "load_weights", "read_checkpoint", "state_dict"],
 }

@@ -59,11 +59,11 @@ def zoo_import(paths: Sequence[Path], settings: Mapping[str, Any]) -> plugin.Imp
 
 @plugin.hookimpl
 def zoo_recipe(
-    config: DFGANConfig, training: DFGANTraining, data: str, start: DFGAN | None
+    config: DFGANConfig, training: DFGANTraining, data: str, start: DFGAN | None, scratch: Path
 ) -> plugin.Recipe:
     from zoo_dfgan.recipe import recipe
 
-    return recipe(config, training, data, start)
+    return recipe(config, training, data, start, scratch)
 
 
 @plugin.hookimpl

@@ -53,6 +53,8 @@ class DFGANConfig:
 class DFGANTraining(Training):
     """`learning_rate` is the generator's. The defaults of its own settings are the paper's."""
 
+    earlier = {"new_words": False}
+
     discriminator_rate: _Rate = 4e-4
     momentum: Annotated[float, Meta(ge=0, lt=1)] = 0.0  # of both players' optimisers
     damsm_loss: _Weight = 0.1
@@ -70,6 +72,7 @@ class DFGANTraining(Training):
     encoders: str = ""  # a folder with released encoders; by default, the data's own
     discriminator: str = ""  # a released checkpoint to take it from
 
+    new_words: bool = True  # a parent learns the words of the data that it lacks
     widen: bool = True  # give a plain parent the paper's word attention and kernels
 
     @property

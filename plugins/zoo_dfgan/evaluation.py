@@ -7,11 +7,11 @@ from random import Random
 import numpy as np
 import torch
 
-from zoo.plugin import Model, TextInput, Value, ZooError, progress
+from zoo.plugin import Model, TextInput, Value, ZooError, frechet_distance, gaussian, progress
 from zoo_dfgan.batches import Batches, to_floats
 from zoo_dfgan.data import open_data
 from zoo_dfgan.judges import Judges, judges
-from zoo_dfgan.metrics import frechet_distance, gaussian, r_precision, read_gaussian
+from zoo_dfgan.metrics import r_precision, read_gaussian
 
 _CHUNK = 32
 
@@ -21,7 +21,7 @@ def _observe(
     model: Model, own: Batches, judge: Judges, total: int, seed: int, options: Mapping[str, Value]
 ) -> dict[str, np.ndarray]:
     """What the judges see in `total` generated pictures, in the real ones, and in the captions."""
-    test, signature, random, seen = own.data, model.signature, Random(0), defaultdict(list)
+    test, random, seen = own.data, Random(0), defaultdict(list)
     order = random.sample(range(test.size), test.size)
     with progress("Scoring", total, "picture") as bar:
         for start in range(0, total, _CHUNK):
@@ -31,8 +31,7 @@ def _observe(
                 " ".join(own.words(e.captions[item // test.size % len(e.captions)], random))
                 for item, e in zip(items, examples, strict=True)
             ]
-            noise = signature.host_feeds(seed, items, signature.values(options))
-            made = model(texts, seed=seed, **options, **noise)["image"]
+            made = model.run_items(texts, items, seed, options)["image"]
             for source, pictures in (("made", made), ("real", [e.picture for e in examples])):
                 floats = to_floats(pictures)
                 seen[f"{source}_codes"].append(judge.damsm(floats)[1])

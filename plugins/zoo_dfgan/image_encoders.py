@@ -1,40 +1,13 @@
 """Image encoders, for training and scoring only. Each gives regions [N, D, h, w] and a code."""
 
-from typing import Any, Self
+from typing import Self
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from zoo.plugin import FileInfo, ZooError, fetch, fill, read_checkpoint, summary
+from zoo.plugin import at_299, inception_trunk
 from zoo_dfgan.fusion import SLOPE
-
-SMALL_UP_TO = 64  # px
-
-_INCEPTION = "hf:timm/inception_v3.tv_in1k"
-_COMMIT = "393d84cc85c467d8fbc0dc81a65c04e87a32572c"
-_FILE = "model.safetensors"
-_INFO = FileInfo(95533832, "9c452c63a67fd03a38a78c401ba12d4be0e926df63c93403de3a29f6df20fefb")
-
-
-def inception_trunk(pretrained: bool) -> Any:
-    try:
-        import timm
-    except (ImportError, RuntimeError) as error:
-        raise ZooError(
-            f"Inception-v3 needs timm, and a torchvision that fits your torch ({summary(error)}). "
-            "Install plugzoo's extra `inception`."
-        ) from error
-    trunk = timm.create_model("inception_v3", num_classes=0)
-    if pretrained:
-        weights = read_checkpoint(fetch(_INCEPTION, _COMMIT, {_FILE: _INFO}) / _FILE)
-        heads = ("fc.", "AuxLogits.")
-        fill(trunk, {k: w for k, w in weights.items() if not k.startswith(heads)}, _INCEPTION)
-    return trunk.requires_grad_(False).eval()
-
-
-def at_299(pictures: Tensor) -> Tensor:
-    return F.interpolate(pictures, 299, mode="bilinear")
 
 
 class InceptionEncoder(nn.Module):

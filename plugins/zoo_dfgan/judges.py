@@ -6,17 +6,16 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from zoo.plugin import progress
+from zoo.plugin import SMALL_UP_TO, inception_features, progress, trained_once
 from zoo_dfgan.batches import Batches
 from zoo_dfgan.config import DFGANConfig, DFGANTraining
 from zoo_dfgan.damsm import DAMSM, load_released_text, pretraining, released_image_encoder
 from zoo_dfgan.data.captioned import Captioned
-from zoo_dfgan.image_encoders import SMALL_UP_TO, SmallEncoder, at_299, inception_trunk
+from zoo_dfgan.image_encoders import SmallEncoder
 from zoo_dfgan.signature import caption_input
 from zoo_dfgan.text import TextEncoder
 
 _STEPS, _EPOCHS, _SIZE = 1500, 50, 64
-_IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
 @dataclass(frozen=True)
@@ -31,13 +30,6 @@ class Judges:
     @property
     def features_name(self) -> str:
         return "inception_v3_tv_in1k" if self.inception else self.damsm_name
-
-
-def _inception_features() -> Callable[[Tensor], Tensor]:
-    """With the authors' input map, which their published figures and statistics have."""
-    trunk = inception_trunk(pretrained=True)
-    mean, spread = torch.tensor(_IMAGENET)[:, :, None, None]
-    return lambda pictures: trunk(at_299((pictures + 1) / 2) * spread * 2 + mean * 2 - 1)
 
 
 def _train(damsm: DAMSM, batches: Batches) -> None:
@@ -59,19 +51,19 @@ def _train(damsm: DAMSM, batches: Batches) -> None:
 def judges(training: Captioned, side: int) -> Judges:
     """The data's released encoders; or else small ones, trained now on its training split."""
     small = side <= SMALL_UP_TO
-    inception = None if small else _inception_features()
+    inception = None if small else inception_features()
     released = None if small else training.encoders
     config = DFGANConfig(training.vocabulary, training.ascii_only)
     config = config if released else replace(config, embedding_size=_SIZE, text_size=_SIZE)
     batches = Batches(training, caption_input(config))
-    with torch.random.fork_rng([]):
-        torch.manual_seed(1)
-        text = TextEncoder(config)
-        if released:
-            load_released_text(text, released)
-            damsm = DAMSM(text, released_image_encoder(released, config.text_size))
-        else:
-            damsm = DAMSM(text, SmallEncoder(config.text_size))
-            _train(damsm, batches)
+    if released:
+        load_released_text(text := TextEncoder(config), released)
+        damsm = DAMSM(text, released_image_encoder(released, config.text_size))
+    else:
+        damsm = trained_once(
+            f"dfgan {training.fingerprint} {training.version} {side} {_STEPS}",
+            lambda: DAMSM(TextEncoder(config), SmallEncoder(config.text_size)),
+            lambda judge: _train(judge, batches),
+        )
     name = "released_damsm" if released else "small_damsm"
     return Judges(damsm.eval(), batches, name, inception)

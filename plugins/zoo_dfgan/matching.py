@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from zoo.plugin import gathered
 from zoo_dfgan.text import Text
 
 _REGION_SHARPNESS, _WORD_SHARPNESS, _SCORE_SCALE = 4, 5, 10  # AttnGAN's three gammas
@@ -32,24 +33,33 @@ def _word_scores(regions: Tensor, text: Text) -> Tensor:
     return (_WORD_SHARPNESS * similarity).masked_fill(text.padding, -torch.inf).logsumexp(dim=2)
 
 
+def _all_captions(text: Text) -> Text:
+    length = text.words.shape[1]
+    more = int(gathered(text.words.new_full([1], length, dtype=torch.long)).max()) - length
+    words, padding = F.pad(text.words, (0, 0, 0, more)), F.pad(text.padding, (0, more), value=True)
+    return Text(*map(gathered, (words, text.sentence, padding)))
+
+
 def damsm_terms(regions: Tensor, code: Tensor, text: Text, groups: Tensor) -> Tensor:
     """Four: by words and by sentence, each picture finding its caption and the reverse.
 
-    Items of one group are not held against each other.
+    Items of one group are not held against each other. The other processes' items are.
     """
+    groups, text = gathered(groups), _all_captions(text)
     alike = (groups[:, None] == groups).fill_diagonal_(False)
     both = _word_scores(regions.flatten(2), text), cosines(code, text.sentence)
-    logits = [(_SCORE_SCALE * scores).masked_fill(alike, -torch.inf) for scores in both]
+    logits = [(_SCORE_SCALE * gathered(scores)).masked_fill(alike, -torch.inf) for scores in both]
     return torch.stack([_find_own(way) for scores in logits for way in (scores, scores.T)])
 
 
 def real_contrast(real: Tensor, generated: Tensor) -> Tensor:
     """Each real picture's code finds the one generated from its caption."""
-    return _find_own(cosines(real, generated) / _REAL_TEMPERATURE)
+    return _find_own(cosines(gathered(real), gathered(generated)) / _REAL_TEMPERATURE)
 
 
 def fake_contrast(codes: Tensor) -> Tensor:
     """NT-Xent: each code finds its partner, at the same place in the other half."""
+    codes = torch.cat([gathered(half) for half in codes.chunk(2)])
     itself = torch.eye(len(codes), dtype=torch.bool, device=codes.device)
     scores = (cosines(codes, codes) / _FAKE_TEMPERATURE).masked_fill(itself, -torch.inf)
     return _find_own(scores.roll(len(codes) // 2, dims=1))

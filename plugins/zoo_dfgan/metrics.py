@@ -1,4 +1,4 @@
-"""The Frechet distance and R-precision."""
+"""R-precision, and the released statistics for the Frechet distance."""
 
 from pathlib import Path
 from zipfile import BadZipFile
@@ -9,25 +9,13 @@ from zoo.plugin import ZooError
 
 RIVALS = 99
 
-Gaussian = tuple[np.ndarray, np.ndarray]  # mean and covariance
 
-
-def gaussian(features: np.ndarray) -> Gaussian:
-    return features.mean(0, np.float64), np.cov(features, rowvar=False)
-
-
-def read_gaussian(path: Path, width: int) -> Gaussian:
+def read_gaussian(path: Path, width: int) -> tuple[np.ndarray, np.ndarray]:
     try:
         with np.load(path, allow_pickle=False) as file:
             return file["mu"].reshape(width), file["sigma"].reshape(width, width)
     except (KeyError, ValueError, EOFError, BadZipFile) as error:
         raise ZooError(f"{path} does not hold mu and sigma of {width} features.") from error
-
-
-def frechet_distance(first: Gaussian, second: Gaussian) -> float:
-    (mean, spread), (other_mean, other_spread) = first, second
-    cross = np.sqrt(np.linalg.eigvals(spread @ other_spread).real.clip(0)).sum()
-    return float(((mean - other_mean) ** 2).sum() + np.trace(spread + other_spread) - 2 * cross)
 
 
 def r_precision(codes: np.ndarray, sentences: np.ndarray, groups: np.ndarray) -> float:

@@ -10,16 +10,26 @@ import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from zoo.plugin import Batch, Objective, Pretraining, Recipe, ZooError, fill, log, optimizers
+from zoo.plugin import (
+    SMALL_UP_TO,
+    Batch,
+    Objective,
+    Pretraining,
+    Recipe,
+    ZooError,
+    fill,
+    log,
+    optimizers,
+)
 from zoo_dfgan.batches import Batches
-from zoo_dfgan.config import DFGANConfig, DFGANTraining
+from zoo_dfgan.config import MAX_VOCABULARY, DFGANConfig, DFGANTraining
 from zoo_dfgan.damsm import DAMSM, load_released_text, pretraining, released_image_encoder
 from zoo_dfgan.data import open_data
 from zoo_dfgan.data.captioned import Captioned
 from zoo_dfgan.discriminator import Discriminator, discriminator_losses
 from zoo_dfgan.dynamic import DynamicConv
 from zoo_dfgan.generator import DFGAN
-from zoo_dfgan.image_encoders import SMALL_UP_TO, InceptionEncoder, SmallEncoder
+from zoo_dfgan.image_encoders import InceptionEncoder, SmallEncoder
 from zoo_dfgan.importing import read_discriminator
 from zoo_dfgan.matching import damsm_terms, fake_contrast, real_contrast
 from zoo_dfgan.redrawing import Redrawer
@@ -38,9 +48,11 @@ def _starting_point(
         if training.calm_start:
             module.generator.calm()
         return module
-    if new := sorted(set(data.vocabulary) - set(config.vocabulary)):
-        shown = ", ".join(new[:10])
-        log.warning("The model keeps its vocabulary. Words left out (%d): %s", len(new), shown)
+    if new := sorted(set(data.vocabulary[1:]) - set(config.vocabulary)):
+        fate = "New words" if training.new_words else "Words left out"
+        log.warning("%s (%d): %s", fate, len(new), ", ".join(new[:10]))
+        if training.new_words:
+            config = replace(config, vocabulary=(*config.vocabulary, *new)[:MAX_VOCABULARY])
     if training.widen and config.is_plain and start.config.is_plain:
         config = replace(
             config, word_attention=DFGANConfig.word_attention, kernels=DFGANConfig.kernels
@@ -49,23 +61,27 @@ def _starting_point(
 
 
 def _encoders(
-    module: DFGAN, training: DFGANTraining, data: Captioned, fresh: bool
+    module: DFGAN, training: DFGANTraining, data: Captioned, known: int
 ) -> tuple[DAMSM, bool]:
-    """The pair, and whether it needs pre-training. A trained text encoder stays as it is."""
+    """The pair, and whether it needs pre-training. Of a parent, only new words are trained."""
     config, size = module.config, module.config.text_size
+    fresh, grown = not known, 0 < known < len(config.vocabulary)
     small = config.image_size <= SMALL_UP_TO
     kind = training.image_encoder.replace("auto", "small" if small else "inception")
     folder = Path(training.encoders).expanduser() if training.encoders else None
-    if folder := folder or (data.encoders if kind == "inception" else None):
+    if folder := folder or (data.encoders if kind == "inception" and not grown else None):
         text = module.text if fresh else TextEncoder(config)
         load_released_text(text, folder)
         if all(map(torch.equal, text.parameters(), module.text.parameters())):
             return DAMSM(module.text, released_image_encoder(folder, size)), False
         if training.encoders:
             raise ZooError(f"The text encoder in {folder} is not this model's.")
-    if not fresh and not training.needs_image_encoder:
+    if not (fresh or grown or training.needs_image_encoder):
         return DAMSM(module.text, SmallEncoder(size)), False  # which nothing calls
     module.text.requires_grad_(fresh)
+    if grown:
+        table = module.text.embedding.weight.requires_grad_()
+        table.register_hook(lambda rows: torch.cat([0 * rows[:known], rows[known:]]))
     return DAMSM(module.text, (SmallEncoder if kind == "small" else InceptionEncoder)(size)), True
 
 
@@ -147,19 +163,29 @@ def _optimizers(network: nn.Module, training: DFGANTraining, rate: float) -> lis
     return optimizers(network, own, hidden.__contains__, (momentum, 0.9), momentum)
 
 
-def recipe(config: DFGANConfig, training: DFGANTraining, data: str, start: DFGAN | None) -> Recipe:
+def recipe(
+    config: DFGANConfig, training: DFGANTraining, data: str, start: DFGAN | None, scratch: Path
+) -> Recipe:
     if training.batch_size < 2 or training.compile:
         raise ZooError("A DF-GAN needs a batch_size of at least 2, and cannot be compiled.")
     fresh = start is None
+    training = replace(training, new_words=training.new_words and not training.encoders)
     pictures = open_data(
-        data, caption_input(config), config.image_size, training=True, fixed=not fresh
+        data,
+        caption_input(config),
+        config.image_size,
+        training=True,
+        fixed=not (fresh or training.new_words),
+        scratch=scratch,
     )
     module = _starting_point(config, training, pictures, start)
     config, critic = module.config, Discriminator(module.config)
     if training.discriminator:
         path = Path(training.discriminator).expanduser()
         fill(critic, read_discriminator(path), path)
-    damsm, untrained = _encoders(module, training, pictures, fresh)
+    damsm, untrained = _encoders(
+        module, training, pictures, len(start.config.vocabulary) if start else 0
+    )
     contest = _Contest(module, critic, damsm, training)
     batches = Batches(pictures, caption_input(config))
     each = 2 if training.fake_loss else 1

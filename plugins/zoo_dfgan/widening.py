@@ -1,4 +1,4 @@
-"""Giving a trained model word attention and dynamic kernels, without changing what it computes."""
+"""Giving a trained model word attention, dynamic kernels or words, and keeping what it computes."""
 
 import torch
 
@@ -17,6 +17,11 @@ def widen(parent: DFGAN, config: DFGANConfig) -> DFGAN:
     Equal kernels would give a router no gradient, so the copies differ, by amounts that cancel.
     """
     module, weights = DFGAN(config), dict(parent.state_dict())
+    table = weights["text.embedding.weight"]
+    if table.shape[1] == config.embedding_size:
+        weights["text.embedding.weight"] = torch.cat(
+            [table, module.text.embedding.weight[len(table) :]]
+        )
     for name, layer in module.named_modules():
         if isinstance(layer, DynamicConv) and parent.config.kernels == 1:
             kernel, bias = (weights[f"{name}.{part}"] for part in ("weight", "bias"))

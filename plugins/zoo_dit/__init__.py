@@ -58,8 +58,21 @@ def zoo_import(paths: Sequence[Path], settings: Mapping[str, Any]) -> plugin.Imp
 
 @plugin.hookimpl
 def zoo_recipe(
-    config: DiTConfig, training: DiTTraining, data: str, start: DiT | None
+    config: DiTConfig, training: DiTTraining, data: str, start: DiT | None, scratch: Path
 ) -> plugin.Recipe:
     from zoo_dit.recipe import recipe
 
-    return recipe(config, training, Path(data), start)
+    return recipe(config, training, Path(data), start, scratch)
+
+
+@plugin.hookimpl
+def zoo_evaluate(
+    model: plugin.Model,
+    data: str,
+    count: int | None,
+    seed: int,
+    options: Mapping[str, plugin.Value],
+) -> dict[str, float]:
+    from zoo_dit.evaluation import evaluate
+
+    return evaluate(model, Path(data), count, seed, options)

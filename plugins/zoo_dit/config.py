@@ -66,6 +66,8 @@ class DiTConfig:
             raise ValueError("hidden_size must be a multiple of num_heads")
         if self.input_size % self.patch_size:
             raise ValueError("input_size must be a multiple of patch_size")
+        if (self.input_size // self.patch_size) ** 2 * self.hidden_size > 2**27:
+            raise ValueError("the tokens times hidden_size must be at most 134,217,728")
         if self.vae is None and self.in_channels not in (1, 3):
             raise ValueError("without a VAE, in_channels must be 1 (grey) or 3 (colour)")
         if max(self.beta_start, self.beta_end) * 1000 >= self.timesteps:

@@ -1,5 +1,6 @@
 """How a DiT trains: its batches, its loss and its optimisers."""
 
+import zlib
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -7,8 +8,9 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from zoo.plugin import Batch, Objective, Recipe, ZooError, labelled_pictures, optimizers
+from zoo.plugin import Batch, Objective, Recipe, ZooError, item_draw, labelled_pictures, optimizers
 from zoo_dit.config import DiTConfig, DiTTraining
+from zoo_dit.latents import LatentCache
 from zoo_dit.loss import DiffusionLoss
 from zoo_dit.model import LatentDiT, build
 from zoo_dit.network import DiT
@@ -34,8 +36,10 @@ def _hidden(name: str) -> bool:
     return name.startswith("blocks.") and "modulation" not in name
 
 
-def recipe(config: DiTConfig, training: DiTTraining, data: Path, start: DiT | None) -> Recipe:
-    pictures = labelled_pictures(data)
+def recipe(
+    config: DiTConfig, training: DiTTraining, data: Path, start: DiT | None, scratch: Path
+) -> Recipe:
+    pictures = labelled_pictures(data, config.image_size, config.image_channels, scratch)
     config = replace(config, labels=pictures.names or config.labels)
     null = len(config.labels)
     if (classes := pictures.labels.max() + 1) != null:
@@ -46,22 +50,39 @@ def recipe(config: DiTConfig, training: DiTTraining, data: Path, start: DiT | No
     module = _starting_point(config, start)
     diffusion = DiffusionLoss(config)
 
+    cache = None
+    if isinstance(module, LatentDiT):
+        weights = zlib.crc32(module.vae.encoder.conv_in.weight.numpy().tobytes())
+        version = f"{pictures.version} {weights} {config.vae} {config.latent_shape}"
+        cache = LatentCache(module.vae, config.latent_shape, scratch / "latents", version)
+
+    def pixels(numbers: Sequence[int]) -> Tensor:
+        """Picture i is number 2i, and its mirror image 2i + 1."""
+        x = torch.tensor(pictures.pixels(number // 2 for number in numbers)) / 127.5 - 1
+        mirrored = torch.tensor(numbers)[:, None, None, None] % 2 == 1
+        return torch.where(mirrored, x.flip(3), x).contiguous()
+
     def batch(indices: Sequence[int]) -> Batch:
-        pixels = pictures.pixels(indices, config.image_size, config.image_channels)
-        x = torch.tensor(pixels) / 127.5 - 1
+        def normal() -> Tensor:
+            return item_draw(lambda n: torch.randn(n, *config.latent_shape), len(indices))
+
+        numbers = 2 * torch.tensor(indices)
         if training.flip:
-            x = torch.where(torch.rand(len(x), 1, 1, 1) < 0.5, x.flip(3), x)
-        return {"pixels": x.contiguous(), "labels": torch.tensor(pictures.labels[list(indices)])}
+            numbers += item_draw(torch.rand, len(indices)) < 0.5
+        if cache:
+            mean, deviation = cache(numbers.tolist(), pixels).unbind(1)
+        x0 = mean + deviation * normal() if cache else pixels(numbers.tolist())
+        dropped = item_draw(torch.rand, len(indices)) < training.label_dropout
+        return {
+            "x0": x0,
+            "labels": torch.tensor(pictures.labels[list(indices)]).masked_fill(dropped, null),
+            "t": item_draw(lambda n: torch.randint(config.timesteps, (n,)), len(indices)),
+            "noise": normal(),
+        }
 
     def loss(network: nn.Module, batch: Batch) -> dict[str, Tensor]:
-        x0, labels = batch["pixels"], batch["labels"]
-        if isinstance(module, LatentDiT):
-            x0 = module.vae.sample_latents(x0)
-        dropped = torch.rand(labels.shape, device=x0.device) < training.label_dropout
-        t = torch.randint_like(labels, config.timesteps)
-        terms = diffusion.to(x0.device)(
-            network, x0, t, labels.masked_fill(dropped, null), torch.randn_like(x0)
-        )
+        parts = (batch[name] for name in ("x0", "t", "labels", "noise"))
+        terms = diffusion.to(batch["x0"].device)(network, *parts)
         return {name: term.mean() for name, term in terms.items()}
 
     shown = list(range(min(null, 4 if config.vae else 10)))

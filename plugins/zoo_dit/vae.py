@@ -106,9 +106,5 @@ class VAE(nn.Module):
         mean, log_variance = self.quant_conv(self.encoder(pixels)).chunk(2, dim=1)
         return mean * self.scale, torch.exp(log_variance.clamp(-30, 20) / 2) * self.scale
 
-    def sample_latents(self, pixels: Tensor) -> Tensor:
-        mean, deviation = self.posterior(pixels)
-        return mean + deviation * torch.randn_like(mean)
-
     def forward(self, latents: Tensor) -> Tensor:
         return self.decoder(self.post_quant_conv(latents / self.scale))

@@ -58,11 +58,11 @@ def zoo_import(paths: Sequence[Path], settings: Mapping[str, Any]) -> plugin.Imp
 
 @plugin.hookimpl
 def zoo_recipe(
-    config: SlotConfig, training: SlotTraining, data: str, start: SlotModel | None
+    config: SlotConfig, training: SlotTraining, data: str, start: SlotModel | None, scratch: Path
 ) -> plugin.Recipe:
     from zoo_slot_attention.recipe import recipe
 
-    return recipe(config, training, data, start)
+    return recipe(config, training, data, start, scratch)
 
 
 @plugin.hookimpl

@@ -6,13 +6,15 @@ from pathlib import Path
 from random import Random
 
 import numpy as np
+from PIL import Image
 
 from zoo.plugin import (
     ImageInput,
     ObjectColumns,
+    PictureFiles,
     ZooError,
-    files_fingerprint,
     picture_files,
+    split_folder,
     unknown,
 )
 from zoo_slot_attention import clevr, sprites, tetrominoes
@@ -36,18 +38,19 @@ def _generated(name: str, training: bool) -> Scenes:
     return Scenes(size, lambda index: draw(Random(f"{split} {index}")), name, columns)
 
 
-def _folder(root: Path, kind: ImageInput) -> Scenes:
+def _folder(root: Path, kind: ImageInput, scratch: Path | None) -> Scenes:
     if not (paths := picture_files(root)):
         raise ZooError(f"{root} is neither CLEVR nor a folder with pictures.")
+    files = PictureFiles(
+        root, paths, lambda x: Image.fromarray(kind.pixels(x)), scratch, kind.ground
+    )
+    return Scenes(len(paths), lambda index: Scene(np.asarray(files[index])), files.fingerprint)
 
-    def scene(index: int) -> Scene:
-        return Scene(kind.pixels(paths[index]))
 
-    return Scenes(len(paths), scene, files_fingerprint(root, paths))
-
-
-def open_scenes(data: str, kind: ImageInput, *, training: bool, discovery: bool) -> Scenes:
-    """The training scenes, or the others. A plain folder has only one set."""
+def open_scenes(
+    data: str, kind: ImageInput, *, training: bool, discovery: bool, scratch: Path | None = None
+) -> Scenes:
+    """The training scenes, or the others. A plain folder may have only one set."""
     if data in _GENERATORS and os.path.exists(data):
         raise ZooError(
             f"{data} is both generated data and a folder here. "
@@ -59,8 +62,10 @@ def open_scenes(data: str, kind: ImageInput, *, training: bool, discovery: bool)
         raise unknown("data", data, _GENERATORS, f"Name a folder, or {', '.join(_GENERATORS)}.")
     elif root := clevr.find_root(path):
         scenes = clevr.scenes(root, training, discovery, data.startswith(_RELEASED))
+    elif not path.is_dir():
+        raise ZooError(f"{path} is a file. Name a folder of pictures.")
     else:
-        scenes = _folder(path, kind)
+        scenes = _folder(split_folder(path, training), kind, scratch)
     if not discovery and not scenes.columns:
         raise ZooError(f"Set prediction needs data whose objects are known, and {data} is not.")
     return scenes

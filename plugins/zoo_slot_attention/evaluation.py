@@ -56,10 +56,8 @@ def evaluate(
             for start in range(0, total, _CHUNK):
                 chunk = [scenes.scene(index) for index in range(start, min(start + _CHUNK, total))]
                 pixels = np.array([kind.pixels(scene.picture) for scene in chunk])
-                noise = signature.host_feeds(
-                    seed, range(start, start + len(chunk)), signature.values(options)
-                )
-                arrays = {"pixels": pixels, **model(pixels, seed=seed, **options, **noise)}
+                numbers = range(start, start + len(chunk))
+                arrays = {"pixels": pixels, **model.run_items(pixels, numbers, seed, options)}
                 for index, scene in enumerate(chunk):
                     yield scene, {name: array[index] for name, array in arrays.items()}
                 bar.update(len(chunk))

@@ -3,12 +3,13 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from zoo.plugin import Batch, Objective, Recipe, ZooError, fill, optimizers
+from zoo.plugin import Batch, Objective, Recipe, ZooError, common_draw, fill, item_draw, optimizers
 from zoo_slot_attention.config import SlotConfig, SlotTraining
 from zoo_slot_attention.data import open_scenes
 from zoo_slot_attention.layers import Position
@@ -34,10 +35,10 @@ def _starting_point(config: SlotConfig, gain: float, start: SlotModel | None) ->
 
 
 def recipe(
-    config: SlotConfig, training: SlotTraining, data: str, start: SlotModel | None
+    config: SlotConfig, training: SlotTraining, data: str, start: SlotModel | None, scratch: Path
 ) -> Recipe:
     kind, discovery = picture_input(config), config.task == "discovery"
-    scenes = open_scenes(data, kind, training=True, discovery=discovery)
+    scenes = open_scenes(data, kind, training=True, discovery=discovery, scratch=scratch)
     if scenes.columns and not discovery:
         config = replace(config, columns=scenes.columns)
     module = _starting_point(config, training.position_gain, start)
@@ -47,11 +48,15 @@ def recipe(
         drawn = [scenes.scene(index) for index in indices]
         tensors = {
             "x": to_floats(torch.tensor(np.array([kind.pixels(s.picture) for s in drawn]))),
-            "noise": torch.randn(len(drawn), config.slots, config.slot_size),
+            "noise": item_draw(
+                lambda n: torch.randn(n, config.slots, config.slot_size), len(drawn)
+            ),
         }
         if discovery:
             return tensors | {
-                "cells": torch.randperm(area)[: math.ceil(training.pixel_share * area)]
+                "cells": common_draw(lambda: torch.randperm(area))[
+                    : math.ceil(training.pixel_share * area)
+                ]
             }
         rows = [padded(scene.objects, config.slots, config.columns.width) for scene in drawn]
         return tensors | {"targets": torch.tensor(np.array(rows))}

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from zoo._cli import browse, machine, make, run, share
+from zoo._cli.completion import completion
 from zoo._errors import ZooError
 from zoo._progress import log
 
@@ -27,7 +28,14 @@ class _Zoo(click.Group):
 
 @click.group(
     cls=_Zoo,
-    commands=[*browse.COMMANDS, *share.COMMANDS, run.run, *make.COMMANDS, *machine.COMMANDS],
+    commands=[
+        *browse.COMMANDS,
+        *share.COMMANDS,
+        run.run,
+        *make.COMMANDS,
+        *machine.COMMANDS,
+        completion,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="plugzoo")

@@ -7,6 +7,7 @@ import click
 import msgspec
 
 import zoo
+from zoo._cli.completion import model_names
 from zoo._cli.options import json_option
 from zoo._cli.printing import print_json, print_table
 from zoo._folder import is_non_commercial
@@ -74,7 +75,7 @@ def _info_rows(facts: dict[str, Any]) -> list[tuple[str, str | None]]:
 
 
 @click.command()
-@click.argument("model")
+@click.argument("model", shell_complete=model_names())
 @json_option
 def info(model: str, as_json: bool) -> None:
     """Show a model's licence, scores, inputs and options."""

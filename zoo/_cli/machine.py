@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 import zoo
+from zoo._cli.completion import model_names
 from zoo._cli.options import device_option, json_option, settings_option
 from zoo._cli.printing import print_json, print_table
 
@@ -21,7 +22,7 @@ _COLUMNS = {
 
 
 @click.command()
-@click.argument("model", metavar="MODEL|PRESET")
+@click.argument("model", metavar="MODEL|PRESET", shell_complete=model_names(with_presets=True))
 @click.option("--batch", default=1, show_default=True, help="Items in each call.")
 @device_option
 @click.option("--threads", type=int, help="CPU threads.  [default: all cores]")

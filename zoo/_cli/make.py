@@ -8,12 +8,24 @@ from typing import Any
 import click
 
 import zoo
+from zoo._cli.completion import model_names, paths
 from zoo._cli.options import device_option, json_option, settings_option
 from zoo._cli.printing import print_json, print_table
 
-_output = click.option("-o", "--output", metavar="DIR", required=True, help="The folder to write.")
+_output = click.option(
+    "-o",
+    "--output",
+    metavar="DIR",
+    shell_complete=paths,
+    required=True,
+    help="The folder to write.",
+)
 _data = click.option(
-    "--data", metavar="DATA", required=True, help="A folder, or the name of generated data."
+    "--data",
+    metavar="DATA",
+    shell_complete=paths,
+    required=True,
+    help="A folder, or the name of generated data.",
 )
 
 
@@ -23,7 +35,7 @@ def _done(folder: Path) -> None:
 
 
 @click.command()
-@click.argument("model")
+@click.argument("model", shell_complete=model_names())
 @_output
 @settings_option("Freeze one of the model's options.")
 @click.option("--format", default="onnx", show_default=True, help="onnx, or triton.")
@@ -38,7 +50,7 @@ def export(model: str, output: str, sample: Sequence[str], **choices: Any) -> No
 
 @click.command("import")
 @click.argument("architecture")
-@click.argument("paths", metavar="PATH...", nargs=-1, required=True)
+@click.argument("paths", metavar="PATH...", nargs=-1, required=True, shell_complete=paths)
 @_output
 @settings_option("A config value that the files do not tell.")
 @click.option("--license", help="The weights' licence, such as cc-by-nc-4.0.")
@@ -48,10 +60,16 @@ def import_(architecture: str, paths: Sequence[str], output: str, **choices: Any
 
 
 @click.command()
-@click.argument("model", metavar="PRESET|MODEL")
+@click.argument("model", metavar="PRESET|MODEL", shell_complete=model_names(with_presets=True))
 @_data
 @_output
 @click.option("--steps", type=int, help="How many steps to train for.")
+@click.option(
+    "--config",
+    metavar="FILE",
+    shell_complete=paths,
+    help="A TOML file of settings, which --set overrides.",
+)
 @settings_option("Change a training setting or a config value.")
 def train(model: str, data: str, output: str, **choices: Any) -> None:
     """Train a preset or fine-tune a model. The same command resumes a stopped run."""
@@ -59,7 +77,7 @@ def train(model: str, data: str, output: str, **choices: Any) -> None:
 
 
 @click.command("eval")
-@click.argument("model")
+@click.argument("model", shell_complete=model_names())
 @_data
 @click.option("--count", type=int, help="How many items to score.  [default: the data's own]")
 @click.option("--seed", default=0, show_default=True, help="Of the model's noise.")

@@ -4,25 +4,30 @@ import itertools
 import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import click
 
 import zoo
+from zoo._cli.completion import model_names, paths
 from zoo._cli.options import DEVICES
 from zoo._cli.printing import print_json, printable
-from zoo._errors import expected_failures
-from zoo._inputs import Encoded
+from zoo._errors import ZooError, expected_failures
+from zoo._inputs import Label
+from zoo._items import Items, read_inputs
 from zoo._locate import locate
+from zoo._model import check_seed
 from zoo._outputs import MAX_ZOOM
 from zoo._progress import log
 from zoo._signature import Signature, select
+from zoo._streaming import MAX_COUNT, launcher, results
 from zoo._text import AttentionOutput, TextInput
 
 _HELP = "Run a model or a bundle. `zoo run MODEL --help` shows that model's own options."
 
-_Findings = dict[str, list[list[dict[str, Any]]]]  # by kind, then by item
+_MOST_IN_A_FILE = 10_000
 
 
 def _model_argument(args: Sequence[str]) -> str | None:
@@ -49,27 +54,26 @@ def _describe(found: dict[str, Any]) -> str:
     return f"  {printable(', '.join(words))}, confidence {found['confidence']:.2f}"
 
 
-def _findings(result: "zoo.Result") -> _Findings:
-    both = {"objects": result.objects, "classes": result.classes}
-    return {key: lists for key, lists in both.items() if lists}
-
-
-def _report(result: "zoo.Result", findings: _Findings, saved: Path | None, as_json: bool) -> None:
-    if as_json:
-        shared = {"output": saved and str(saved), "seed": result.seed}
-        print_json(
-            [
-                {"input": name, **shared, **{key: lists[index] for key, lists in findings.items()}}
-                for index, name in enumerate(result.inputs)
-            ]
-        )
-        return
-    for key, lists in findings.items():
+def _report(result: "zoo.Result", saved: Path | None, as_json: bool) -> list[dict[str, Any]]:
+    """Print the findings; or with `as_json`, return them."""
+    findings, shared = result.findings, {"output": saved and str(saved), "seed": result.seed}
+    for key, lists in () if as_json else findings.items():
         for name, found in zip(result.inputs, lists, strict=True):
             count = f": {len(found)} found" if key == "objects" else ""
             click.echo("\n".join([printable(name) + count, *map(_describe, found)]))
-    if saved:
-        click.echo(saved)
+    return [
+        {"input": name, **shared, **{key: lists[index] for key, lists in findings.items()}}
+        for index, name in enumerate(result.inputs if as_json else ())
+    ]
+
+
+def _inputs(signature: Signature, typed: Sequence[str], file: str | None) -> list[str]:
+    if not typed and file is None:
+        raise click.UsageError("Missing argument 'INPUT...'.")
+    spaced = any(" " in text for text in typed)
+    if isinstance(signature.input, TextInput) and len(typed) > 1 and not spaced:
+        log.warning("Each word is taken as a caption of its own. Quote them to make one.")
+    return [*typed, *(read_inputs(Path(file).expanduser(), signature.input) if file else ())]
 
 
 @expected_failures()
@@ -83,9 +87,11 @@ def _run(
     zoom: int,
     json: bool,
     attention: bool,
+    inputs_file: str | None = None,
+    item_count: int | None = None,
     **options: Any,
 ) -> None:
-    from zoo._result import attention_output, check_destination
+    from zoo._result import attention_output, check_destination, first_free, is_folder
 
     # Refuse a mistake now, before a download or a slow load.
     signature = select(locate(model).outline()[1], options)
@@ -94,20 +100,52 @@ def _run(
         check_destination(output)
     if attention:
         attention_output(signature)
-    spaced = any(" " in text for text in inputs)
-    if isinstance(signature.input, TextInput) and len(inputs) > 1 and not spaced:
-        log.warning("Each word is taken as a caption of its own. Quote them to make one.")
-    encoded = Encoded.of(signature.input, inputs)
+    inputs, launched = _inputs(signature, inputs, inputs_file), launcher()[1] > 1
+    folder = Path(output).expanduser() if output and is_folder(output) else None
+    if launched and not folder:
+        raise ZooError("Several processes need a folder to share. End -o in a slash.")
+    if folder and (inputs_file or item_count or launched):
+        if json:
+            raise ZooError(
+                "With a count or a file of inputs, findings go to the folder, not to --json."
+            )
+        drawing: dict[str, Any] = {"zoom": zoom, "attention": attention, "settings": options}
+        place: dict[str, Any] = {"device": device, "threads": threads}
+        click.echo(
+            zoo.stream(model, inputs, folder, count=item_count, seed=seed, **place, **drawing)
+        )
+        return
 
-    loaded = zoo.load(model, device=device, threads=threads)
-    result = loaded(encoded, seed=seed, **options)
-    findings = _findings(result)
-    if output is None and not findings:
-        output = _unused_name(model, ".png" if result.has_pictures else ".npz")
-    saved = result.save(output, zoom, attention=attention) if output else None
-    _report(result, findings, saved, json)
+    items = Items.of(signature.input, inputs)
+    numbers, seed = range(item_count or len(items)), check_seed(seed)
+    if not folder and item_count and item_count > _MOST_IN_A_FILE:
+        raise ZooError(f"One file takes a count of {_MOST_IN_A_FILE:,} at most. End -o in a slash.")
+    encoded = None if folder else items.take(numbers)
+    loaded, listed = zoo.load(model, device=device, threads=threads), []
+    if saved := folder:
+        first = first_free(folder)
+        for chunk, result in results(loaded, items, numbers, seed, options):
+            result.save_items(folder, [first + number for number in chunk], zoom, attention)
+            listed += _report(result, folder, json)
+    else:
+        result = loaded(encoded, seed=seed, **options)
+        if output is None and not result.findings:
+            output = _unused_name(model, ".png" if result.has_pictures else ".npz")
+        saved = result.save(output, zoom, attention=attention) if output else None
+        listed = _report(result, saved, json)
+    if json:
+        print_json(listed)
+    elif saved:
+        click.echo(saved)
     seeded = "" if result.seed is None else f" with --seed {result.seed}"
     click.echo(f"Ran on {loaded.device}{seeded}.", err=True)
+
+
+def _completer(signature: Signature | None) -> Any:
+    if not signature or not isinstance(kind := signature.input, Label):
+        return paths
+    names = [name.split(",")[0].replace(" ", "-") for name in kind.names]
+    return lambda ctx, param, typed: [name for name in names if name.startswith(typed)]
 
 
 def _command(about: str, signature: Signature | None) -> click.Command:
@@ -120,12 +158,30 @@ def _command(about: str, signature: Signature | None) -> click.Command:
         for option in (signature.options if signature else ())
     ]
     attends = signature and any(isinstance(o, AttentionOutput) for o in signature.outputs)
+    many = [  # a model's own option of one of these names comes first
+        click.Option(
+            ["--inputs", "inputs_file"],
+            metavar="FILE",
+            shell_complete=paths,
+            help="More inputs, one on each line.",
+        ),
+        click.Option(
+            ["--count", "item_count"],
+            type=click.IntRange(1, MAX_COUNT),
+            help="Go round the inputs for this many items. With this or --inputs, a folder/ is "
+            "resumable, and launchers share it out.",
+        ),
+    ]
     params = [
-        click.Argument(["model"]),
-        click.Argument(["inputs"], metavar="INPUT...", nargs=-1, required=True),
+        click.Argument(["model"], shell_complete=model_names()),
+        click.Argument(
+            ["inputs"], metavar="INPUT...", nargs=-1, shell_complete=_completer(signature)
+        ),
+        *(param for param in many if param.opts[0] not in {option.opts[0] for option in own}),
         click.Option(
             ["-o", "--output"],
             metavar="PATH",
+            shell_complete=paths,
             help="A .png, .jpg or .webp of all items, an .npz of the arrays, or a folder/ "
             "of pictures.  [default: a new file named after the model, unless it prints]",
         ),
@@ -146,6 +202,12 @@ def _command(about: str, signature: Signature | None) -> click.Command:
     return click.Command("run", params=params, callback=_run, help=about)
 
 
+def _is_here(model: str) -> bool:
+    with suppress(ZooError):
+        return locate(model).present
+    return False
+
+
 class _Run(click.Command):
     """Hands its arguments to a command made for the model among them."""
 
@@ -157,7 +219,10 @@ class _Run(click.Command):
         **extra: Any,
     ) -> click.Context:
         command = _command(_HELP, None)
-        if model := _model_argument(args):
+        model = _model_argument(args)
+        if model and extra.get("resilient_parsing") and not _is_here(model):
+            model = None  # a press of the tab key downloads nothing
+        if model:
             about, describe = locate(model).outline()
             signature = describe({})
             text = f"{about.description or 'Run ' + model}\n\nEach INPUT is "

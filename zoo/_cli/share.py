@@ -6,11 +6,12 @@ from typing import Any
 import click
 
 import zoo
+from zoo._cli.completion import model_names, paths
 from zoo._cli.printing import print_table
 
 
 @click.command()
-@click.argument("models", metavar="MODEL...", nargs=-1, required=True)
+@click.argument("models", metavar="MODEL...", nargs=-1, required=True, shell_complete=model_names())
 @click.option("--force", is_flag=True, help="Fetch again, even if it is pulled.")
 def pull(models: Sequence[str], force: bool) -> None:
     """Fetch and verify models, and print each one's folder."""
@@ -19,7 +20,7 @@ def pull(models: Sequence[str], force: bool) -> None:
 
 
 @click.command()
-@click.argument("models", metavar="[MODEL...]", nargs=-1)
+@click.argument("models", metavar="[MODEL...]", nargs=-1, shell_complete=model_names())
 @click.option("--device", default="auto", help="Where bundles replay their known answer.")
 def verify(models: Sequence[str], device: str) -> None:
     """Check the files of these models, or of all that are pulled."""
@@ -30,7 +31,7 @@ def verify(models: Sequence[str], device: str) -> None:
 
 
 @click.command()
-@click.argument("models", metavar="MODEL...", nargs=-1, required=True)
+@click.argument("models", metavar="MODEL...", nargs=-1, required=True, shell_complete=model_names())
 def rm(models: Sequence[str]) -> None:
     """Delete pulled models. Your own files, and the Hub's cache, stay."""
     for model in models:
@@ -39,7 +40,7 @@ def rm(models: Sequence[str]) -> None:
 
 
 @click.command()
-@click.argument("folder")
+@click.argument("folder", shell_complete=paths)
 @click.argument("repo", metavar="OWNER/REPO")
 @click.option("--public", is_flag=True, help="Make a new repository public.")
 @click.option("--dry-run", is_flag=True, help="Show what would go, and send nothing.")

@@ -1,19 +1,22 @@
 """Training checkpoints: one safetensors file, replaced atomically."""
 
+import zlib
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
+import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import load_file, save_file
+from safetensors.torch import save_file
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from zoo import _schema
 from zoo._errors import ZooError
 from zoo._files import staged_file
+from zoo._weights import read_checkpoint
 
 CHECKPOINT = "checkpoint.safetensors"
 FORMAT_VERSION = 1
@@ -24,9 +27,18 @@ class RunState(msgspec.Struct):
 
     format_version: int
     identity: dict[str, Any]
-    step: int = 0
-    seconds: float = 0.0
+    step: Annotated[int, msgspec.Meta(ge=0)] = 0
+    seconds: Annotated[float, msgspec.Meta(ge=0, le=1e12)] = 0.0
     scaler: dict[str, Any] = {}
+    crc32: int | None = None  # of the tensors' names and bytes
+
+
+def _crc32(tensors: Mapping[str, Tensor]) -> int:
+    value = 0
+    for name, tensor in sorted(tensors.items()):
+        value = zlib.crc32(f"{name} {tensor.dtype} {list(tensor.shape)}".encode(), value)
+        value = zlib.crc32(tensor.flatten().view(torch.uint8).numpy().data, value)
+    return value
 
 
 def save(
@@ -41,8 +53,12 @@ def save(
         for parameter, slots in optimizer.state_dict()["state"].items():
             tensors |= {f"optimizer{index}/{parameter}/{key}": t for key, t in slots.items()}
     copies = {key: tensor.cpu().contiguous().clone() for key, tensor in tensors.items()}
+    state.crc32 = _crc32(copies)
     with staged_file(path) as scratch:
-        save_file(copies, scratch, {"run": msgspec.json.encode(state).decode()})
+        try:
+            save_file(copies, scratch, {"run": msgspec.json.encode(state).decode()})
+        except SafetensorError as error:
+            raise ZooError(f"Cannot write {path}: {error}") from error
 
 
 def read_state(path: Path) -> RunState:
@@ -54,10 +70,15 @@ def read_state(path: Path) -> RunState:
     return _schema.versioned(data, RunState, FORMAT_VERSION, path)
 
 
-def restore(path: Path, modules: Mapping[str, nn.Module], optimizers: Sequence[Optimizer]) -> None:
+def restore(
+    path: Path, state: RunState, modules: Mapping[str, nn.Module], optimizers: Sequence[Optimizer]
+) -> None:
     parts: dict[str, dict[str, Tensor]] = defaultdict(dict)
+    tensors = read_checkpoint(path)
+    if state.crc32 not in (None, _crc32(tensors)):
+        raise ZooError(f"The checkpoint {path} is damaged: it fails its checksum.")
     try:
-        for name, tensor in load_file(path).items():
+        for name, tensor in tensors.items():
             owner, key = name.split("/", 1)
             parts[owner][key] = tensor
         for name, module in modules.items():

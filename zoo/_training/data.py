@@ -4,31 +4,38 @@ import gzip
 import hashlib
 import unicodedata
 import zlib
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
 from zoo._errors import ZooError
-from zoo._pictures import centre_square, picture_files, read_picture
+from zoo._pictures import centre_square, picture_files
+from zoo._progress import log
+from zoo._training.files import PictureFiles, split_folder
 
 
 @dataclass(frozen=True)
 class LabelledPictures:
-    """`names` is None where the files number their classes without naming them."""
+    """`names` is None where the files number their classes without naming them.
+
+    `fingerprint` stays the same in a copy of the data, and `version` changes with any edit.
+    """
 
     labels: np.ndarray
     names: tuple[str, ...] | None
     fingerprint: str
+    version: str
     picture: Callable[[int], Image.Image]
+    channels: int = 1
 
-    def pixels(self, indices: Sequence[int], side: int, channels: int) -> np.ndarray:
-        """Centre squares as uint8 [N, channels, side, side]."""
-        mode = "L" if channels == 1 else "RGB"
-        squares = [centre_square(self.picture(index), side).convert(mode) for index in indices]
-        return np.array(squares).reshape(-1, side, side, channels).transpose(0, 3, 1, 2)
+    def pixels(self, indices: Iterable[int]) -> np.ndarray:
+        """uint8 [N, channels, H, W]."""
+        mode = "L" if self.channels == 1 else "RGB"
+        pictures = [np.atleast_3d(np.array(self.picture(i).convert(mode))) for i in indices]
+        return np.array(pictures).transpose(0, 3, 1, 2)
 
 
 def read_idx(path: Path) -> np.ndarray:
@@ -49,28 +56,28 @@ def _from_idx(images_path: Path, labels_path: Path) -> LabelledPictures:
         raise ZooError(f"{labels_path} does not hold one label for each picture of {images_path}.")
     fingerprint = hashlib.sha256(images.tobytes() + labels.tobytes()).hexdigest()
     return LabelledPictures(
-        labels.astype(np.int64), None, fingerprint, lambda index: Image.fromarray(images[index])
+        labels.astype(np.int64),
+        None,
+        fingerprint,
+        fingerprint,
+        lambda index: Image.fromarray(images[index]),
     )
 
 
-def files_fingerprint(root: Path, paths: Sequence[Path]) -> str:
-    """Changes with the files' names and sizes."""
-    listing = [(path.relative_to(root).as_posix(), path.stat().st_size) for path in paths]
-    return hashlib.sha256(ascii(listing).encode()).hexdigest()
-
-
-def _from_class_folders(root: Path) -> LabelledPictures:
-    paths = [path for path in picture_files(root) if path.parent != root]
-    if not paths:
+def _from_class_folders(root: Path, side: int, scratch: Path | None) -> LabelledPictures:
+    every = picture_files(root)
+    if not (paths := [path for path in every if path.parent != root]):
         raise ZooError(
             f"{root} holds neither a folder of pictures for each class, "
             "nor train-images-idx3-ubyte.gz and train-labels-idx1-ubyte.gz."
         )
-    classes = [unicodedata.normalize("NFC", path.relative_to(root).parts[0]) for path in paths]
+    if loose := len(every) - len(paths):
+        log.warning("Left out %d pictures that are in no class's folder in %s.", loose, root)
+    classes = [unicodedata.normalize("NFC", path.parts[len(root.parts)]) for path in paths]
     names, labels = np.unique(classes, return_inverse=True)
-    fingerprint = files_fingerprint(root, paths)
+    files = PictureFiles(root, paths, lambda picture: centre_square(picture, side), scratch)
     return LabelledPictures(
-        labels, tuple(names.tolist()), fingerprint, lambda index: read_picture(paths[index])
+        labels, tuple(names.tolist()), files.fingerprint, files.version, files.__getitem__
     )
 
 
@@ -82,7 +89,16 @@ def idx_pictures(root: Path, split: str = "train") -> LabelledPictures | None:
     return _from_idx(images, labels) if images and labels else None
 
 
-def labelled_pictures(root: Path) -> LabelledPictures:
+def labelled_pictures(
+    root: Path, side: int, channels: int, scratch: Path | None = None, *, training: bool = True
+) -> LabelledPictures:
+    """As centre squares of this side: the training split, or any held-out one."""
     if not root.is_dir():
         raise ZooError(f"There is no data folder {root}.")
-    return idx_pictures(root) or _from_class_folders(root)
+    stored = (None if training else idx_pictures(root, "t10k")) or idx_pictures(root)
+    if stored is None:
+        found = _from_class_folders(split_folder(root, training), side, scratch)
+        return replace(found, channels=channels)
+    return replace(
+        stored, picture=lambda index: centre_square(stored.picture(index), side), channels=channels
+    )

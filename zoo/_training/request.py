@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +13,7 @@ import msgspec
 from zoo import _schema
 from zoo._architecture import Training
 from zoo._discovery import find_preset, presets
-from zoo._errors import unknown
+from zoo._errors import ZooError, unknown
 from zoo._files import sha256
 from zoo._folder import WEIGHTS, Blueprint
 from zoo._locate import ModelName, model_folder
@@ -61,7 +62,15 @@ def _refuse_unknown_name(name: str) -> None:
         raise unknown("preset or model", name, known, advice)
 
 
-def request(model: ModelName, data: str, settings: Mapping[str, Any]) -> Request:
+def _read_settings(path: Path) -> dict[str, Any]:
+    return {
+        key.replace("-", "_"): value for key, value in _schema.parsed(path, tomllib.loads).items()
+    }
+
+
+def request(model: ModelName, data: str, given: Mapping[str, Any], file: Path | None) -> Request:
+    """The preset's settings, then the TOML file's, then those `given`."""
+    settings = (_read_settings(file) if file else {}) | dict(given)
     name, parent = os.fspath(model), None
     if isinstance(model, str) and name in presets():
         architecture, preset = find_preset(name)
@@ -76,7 +85,8 @@ def request(model: ModelName, data: str, settings: Mapping[str, Any]) -> Request
     known = own + _schema.keys(blueprint.config)
     for key in settings:
         if key not in known:
-            raise unknown("setting", key, known, f"Choose from: {', '.join(known)}.")
+            error = unknown("setting", key, known, f"Choose from: {', '.join(known)}.")
+            raise error if key in given else ZooError(f"{file}: {error}")
     config = _schema.updated(blueprint.config, {k: v for k, v in settings.items() if k not in own})
     chosen = {key: value for key, value in settings.items() if key in own}
     return Request(

@@ -1,6 +1,8 @@
 """One training run in its output folder: start or resume, and finish as a model folder."""
 
-from contextlib import nullcontext
+import shutil
+from contextlib import closing, nullcontext, suppress
+from dataclasses import replace
 from pathlib import Path
 
 import msgspec
@@ -9,14 +11,18 @@ from torch import nn
 
 from zoo._errors import ZooError
 from zoo._files import locked, require_vacant, staged_folder
-from zoo._folder import CONFIG
+from zoo._folder import CONFIG, Blueprint
 from zoo._progress import log
 from zoo._torch_model import TorchModel
+from zoo._training import ranks
+from zoo._training.board import LOGS, Board
 from zoo._training.checkpoint import CHECKPOINT, FORMAT_VERSION, RunState, read_state
 from zoo._training.recipe import Recipe
 from zoo._training.request import Request, without_folders
 from zoo._training.trainer import Trainer, accelerated
-from zoo._weights import write_folder
+from zoo._weights import build_unfilled, write_folder
+
+SCRATCH = "cache.partial"  # by its ending, a folder with only this counts as empty
 
 # Settings that may differ when a run resumes.
 _ADJUSTABLE = {"steps", "cooldown", "checkpoint_every", "compile", "precision", "store"}
@@ -48,47 +54,81 @@ def _state(path: Path, run: Request, recipe: Recipe, processes: int) -> RunState
     return state
 
 
+def _as_begun(run: Request, path: Path) -> Request:
+    """A run that began before one of its settings existed goes on as it began."""
+    stored = read_state(path).identity if path.exists() else None
+    earlier = {k: v for k, v in run.training.earlier.items() if stored and k not in stored}
+    return replace(run, training=replace(run.training, **earlier))
+
+
+def _recipe(run: Request, output: Path) -> Recipe:
+    """If the data is refused, nothing is left of a run that has not started."""
+    parent = TorchModel.load(run.parent, "cpu").module if run.parent else None
+    build_unfilled(run.blueprint)  # which refuses a huge network
+    torch.manual_seed(run.training.seed)
+    arguments = {"config": run.blueprint.config, "training": run.training, "data": run.data}
+    existed = output.exists()
+    try:
+        return run.blueprint.plugin.call(
+            "zoo_recipe", **arguments, start=parent, scratch=output / SCRATCH
+        )
+    except ZooError:
+        if not (output / CHECKPOINT).exists():
+            shutil.rmtree(output / SCRATCH, ignore_errors=True)
+        if not existed:
+            with suppress(OSError):
+                output.rmdir()
+        raise
+
+
+def _finish(
+    run: Request, blueprint: Blueprint, module: nn.Module, seconds: float, output: Path
+) -> None:
+    origin = blueprint.record.origin | {
+        "command": run.command,
+        "start": run.start,
+        "training": without_folders(msgspec.to_builtins(run.training)),
+        "seconds": round(seconds),
+    }
+    dtype = torch.float16 if run.training.store == "fp16" else torch.float32
+    weights = {
+        key: tensor.to(dtype) if tensor.is_floating_point() else tensor
+        for key, tensor in module.state_dict().items()
+    }
+    with staged_folder(output, CONFIG) as scratch:
+        write_folder(scratch, blueprint.with_record(origin=origin).record, weights)
+
+
 def train(run: Request, output: Path) -> None:
     path = output / CHECKPOINT
     with (
         accelerated(run.training) as accelerator,
-        locked(output, wait=False) if accelerator.is_main_process else nullcontext(),
+        locked(output, wait=False) if (main := accelerator.is_main_process) else nullcontext(),
     ):
         if (output / CONFIG).exists():
             raise ZooError(f"{output} already holds a finished model. Choose another folder.")
         if not path.exists():
-            require_vacant(output)
-        parent = TorchModel.load(run.parent, "cpu").module if run.parent else None
-        torch.manual_seed(run.training.seed)
-        recipe: Recipe = run.blueprint.plugin.call(
-            "zoo_recipe",
-            config=run.blueprint.config,
-            training=run.training,
-            data=run.data,
-            start=parent,
-        )
+            require_vacant(output, LOGS)
+        run = _as_begun(run, path)
+        recipe = _recipe(run, output)
         blueprint = run.blueprint.with_config(recipe.config)
         state = _state(path, run, recipe, accelerator.num_processes)
+        if (
+            len(set(ranks.gathered(torch.tensor([state.step], device=accelerator.device)).tolist()))
+            > 1
+        ):
+            raise ZooError(f"Not every machine has the same {path}. Use a folder that all share.")
 
         def preview(module: nn.Module) -> None:
             result = TorchModel(blueprint, module)(recipe.preview, seed=0)
             suffix = "png" if result.has_pictures else "npz"
             result.save(output / "samples" / f"step-{state.step:07d}.{suffix}")
+            board.samples(state.step, result)
 
         trainer = Trainer(recipe, run.training, accelerator)
-        trainer.run(state, path, preview)
-        if accelerator.is_main_process:
-            origin = blueprint.record.origin | {
-                "command": run.command,
-                "start": run.start,
-                "training": without_folders(msgspec.to_builtins(run.training)),
-                "seconds": round(state.seconds),
-            }
-            dtype = torch.float16 if run.training.store == "fp16" else torch.float32
-            weights = {
-                key: tensor.to(dtype) if tensor.is_floating_point() else tensor
-                for key, tensor in trainer.average.state_dict().items()
-            }
-            with staged_folder(output, CONFIG) as scratch:
-                write_folder(scratch, blueprint.with_record(origin=origin).record, weights)
+        with closing(Board(output if main else None, state.step)) as board:
+            trainer.run(state, path, board, preview)
+        if main:
+            _finish(run, blueprint, trainer.average, state.seconds, output)
         accelerator.wait_for_everyone()
+        shutil.rmtree(output / SCRATCH, ignore_errors=True)

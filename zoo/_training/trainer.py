@@ -17,10 +17,12 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from zoo._architecture import Training
 from zoo._errors import ZooError
-from zoo._progress import progress
-from zoo._training import checkpoint
+from zoo._progress import log, progress
+from zoo._training import checkpoint, ranks
+from zoo._training.board import Board
 from zoo._training.checkpoint import RunState
 from zoo._training.recipe import Recipe
+from zoo._training.stopping import stop_requests
 
 
 def rate_factor(training: Training, step: int) -> float:
@@ -67,7 +69,8 @@ def accelerated(training: Training) -> Iterator[Accelerator]:
 class Trainer:
     def __init__(self, recipe: Recipe, training: Training, accelerator: Accelerator) -> None:
         self.recipe, self.training, self.accelerator = recipe, training, accelerator
-        self.average = copy.deepcopy(recipe.module.to(accelerator.device)).eval()
+        self.device = accelerator.device
+        self.average = copy.deepcopy(recipe.module.to(self.device)).eval()
         self.objectives = [*recipe.objectives]
         if recipe.pretraining:
             self.objectives.append(recipe.pretraining.objective)
@@ -76,7 +79,11 @@ class Trainer:
             for index, objective in enumerate(self.objectives)
             if objective.network not in recipe.module.modules()
         }
-        self.networks = [accelerator.prepare(o.network.train()) for o in self.objectives]
+        # Not DistributedDataParallel, which cannot follow a GAN's several passes and its penalty.
+        self.networks = [
+            accelerator.prepare_model(objective.network.train(), evaluation_mode=True)
+            for objective in self.objectives
+        ]
         if training.compile:
             self.networks = [torch.compile(network) for network in self.networks]
         self.optimizers = [
@@ -86,38 +93,47 @@ class Trainer:
         self.every_optimizer = [optimizer for group in self.optimizers for optimizer in group]
         self.rates = [[group["lr"] for group in o.param_groups] for o in self.every_optimizer]
 
-    def run(self, state: RunState, path: Path, on_checkpoint: Callable[[nn.Module], None]) -> None:
+    def run(
+        self, state: RunState, path: Path, board: Board, on_checkpoint: Callable[[nn.Module], None]
+    ) -> None:
         """Advance `state` to the last step, resuming from the checkpoint at `path`."""
-        scaler = self.accelerator.scaler
+        scaler, main = self.accelerator.scaler, self.accelerator.is_main_process
         if state.step:
-            checkpoint.restore(path, self.modules, self.every_optimizer)
+            checkpoint.restore(path, state, self.modules, self.every_optimizer)
             if scaler and state.scaler:
                 scaler.load_state_dict(state.scaler)
         origin = time.monotonic() - state.seconds
         last = self.recipe.lead + self.training.steps
-        with progress("Training", last, initial=state.step) as bar:
-            bar.disable = bar.disable or not self.accelerator.is_main_process
+        with progress("Training", last, initial=state.step) as bar, stop_requests() as asked:
+            bar.disable = bar.disable or not main
             while state.step < last:
-                bar.set_postfix(self.step(state.step), refresh=False)
+                bar.set_postfix(losses := self.step(state.step), refresh=False)
                 bar.update()
                 state.step += 1
-                due = state.step % self.training.checkpoint_every == 0
-                if (due or state.step == last) and self.accelerator.is_main_process:
+                board.losses(state.step, losses)
+                stopping = ranks.gathered(torch.tensor([asked.is_set()], device=self.device)).any()
+                due = state.step % self.training.checkpoint_every == 0 or state.step == last
+                if due or stopping:
                     self.require_finite(state.step, *self.recipe.module.parameters())
+                if (due or stopping) and main:
                     state.seconds = time.monotonic() - origin
                     state.scaler = scaler.state_dict() if scaler else {}
                     checkpoint.save(path, state, self.modules, self.every_optimizer)
+                if stopping:
+                    log.warning("Stopped at step %d. The same command resumes.", state.step)
+                    raise KeyboardInterrupt
+                if due and main:
                     on_checkpoint(self.average)
 
     def step(self, step: int) -> dict[str, float]:
         training, accelerator = self.training, self.accelerator
         turn = step * accelerator.num_processes + accelerator.process_index
-        torch.manual_seed(int(np.random.SeedSequence([training.seed, turn]).generate_state(1)[0]))
+        ranks.seed_step(training.seed, step)
         own = step - self.recipe.lead
         early = self.recipe.pretraining if own < 0 else None
         size = (early or training).batch_size
         drawn = self.recipe.batch(batch_indices(training.seed, turn * size, size, self.recipe.size))
-        batch = {name: tensor.to(accelerator.device) for name, tensor in drawn.items()}
+        batch = {name: tensor.to(self.device) for name, tensor in drawn.items()}
         batch["step"] = torch.tensor(step if early else own)
         factor = early.rate(step) if early else rate_factor(training, own)
         for optimizer, rates in zip(self.every_optimizer, self.rates, strict=True):
@@ -130,15 +146,19 @@ class Trainer:
         for objective, network, optimizers in parts[count:] if early else parts[:count]:
             network.zero_grad()
             terms = objective.loss(network, batch)
-            self.require_finite(step + 1, *terms.values())
+            means = torch.stack([term.detach().float() for term in terms.values()])
+            ranks.average([means])  # so that all stop if one diverges
+            self.require_finite(step + 1, means)
             accelerator.backward(sum(terms.values()))
+            ranks.average(w.grad for w in network.parameters() if w.grad is not None)
+            ranks.copy_from_first(network.buffers())
             if training.clip:
                 for optimizer in optimizers:
                     accelerator.unscale_gradients(optimizer)
                 nn.utils.clip_grad_norm_(network.parameters(), training.clip)
             for optimizer in optimizers:
                 optimizer.step()
-            losses |= {name: term.item() for name, term in terms.items()}
+            losses |= dict(zip(terms, means.tolist(), strict=True))
         self.update_average(max(own, -1))
         return losses
 

@@ -27,6 +27,7 @@ class Captioned:
     draw: Callable[[Sequence[int], Random], list[Example]]
     vocabulary: tuple[str, ...]
     fingerprint: str
+    version: str = ""  # changes when a picture is edited
     ascii_only: bool = False
     passes: int = 1  # how many times scoring goes through it
     encoders: Path | None = None  # the folder of its released DAMSM encoders
@@ -37,6 +38,13 @@ def vocabulary_of(words: Iterable[str]) -> tuple[str, ...]:
     """The commonest first."""
     counts = Counter(words)
     return (PADDING, *sorted(counts, key=lambda word: (-counts[word], word)))[:MAX_VOCABULARY]
+
+
+def shrunk(picture: Image.Image, side: int) -> Image.Image:
+    """A large picture at twice the size that `random_square` crops from."""
+    scale = min(picture.size) / (2 * (side * 76 // 64))
+    size = round(picture.width / scale), round(picture.height / scale)
+    return picture.resize(size, Image.Resampling.BOX) if scale >= 2 else picture
 
 
 def random_square(picture: Image.Image, side: int, random: Random) -> np.ndarray:

@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from random import Random
 
-from zoo.plugin import TextInput, ZooError, files_fingerprint, log, picture_files, read_picture
-from zoo_dfgan.data.captioned import Captioned, Example, random_square, vocabulary_of
+from zoo.plugin import PictureFiles, TextInput, ZooError, log, picture_files
+from zoo_dfgan.data.captioned import Captioned, Example, random_square, shrunk, vocabulary_of
 from zoo_dfgan.data.tables import Row, read_text, table_rows
 
 _TABLES = ("metadata.csv", "metadata.jsonl")
@@ -58,7 +58,9 @@ def _captions(root: Path, kind: TextInput, fixed: bool) -> dict[Path, list[str]]
     return dict(sorted(captions.items()))
 
 
-def captioned_folder(root: Path, kind: TextInput, side: int, fixed: bool) -> Captioned:
+def captioned_folder(
+    root: Path, kind: TextInput, side: int, fixed: bool, scratch: Path | None
+) -> Captioned:
     """With `fixed`, the model has its vocabulary already, and each caption needs a word of it."""
     captions = _captions(root, kind, fixed)
     paths = list(captions)
@@ -66,17 +68,16 @@ def captioned_folder(root: Path, kind: TextInput, side: int, fixed: bool) -> Cap
     for texts in captions.values():
         groups.setdefault(frozenset(texts), len(groups))
 
+    files = PictureFiles(root, paths, lambda picture: shrunk(picture, side), scratch)
+
     def draw(indices: Sequence[int], random: Random) -> list[Example]:
+        pairs = ((files[index], captions[paths[index]]) for index in indices)
         return [
-            Example(
-                random_square(read_picture(path), side, random),
-                captions[path],
-                groups[frozenset(captions[path])],
-            )
-            for path in (paths[index] for index in indices)
+            Example(random_square(picture, side, random), texts, groups[frozenset(texts)])
+            for picture, texts in pairs
         ]
 
     words = (word for texts in captions.values() for text in texts for word in text.split())
-    both = files_fingerprint(root, paths) + ascii(list(captions.values()))
+    both = files.fingerprint + ascii(list(captions.values()))
     fingerprint = hashlib.sha256(both.encode()).hexdigest()
-    return Captioned(len(paths), draw, vocabulary_of(words), fingerprint)
+    return Captioned(len(paths), draw, vocabulary_of(words), fingerprint, files.version)

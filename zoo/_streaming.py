@@ -1,0 +1,130 @@
+"""Many items into a folder, a file each: in bounded memory, shared among processes, resumable."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from zoo import _api, _schema
+from zoo._errors import ZooError, expected_failures
+from zoo._files import cores, locked, sha256, staged_file
+from zoo._folder import CONFIG, WEIGHTS
+from zoo._items import Items
+from zoo._locate import ModelName, locate
+from zoo._manifest import MANIFEST, is_bundle
+from zoo._model import Model, check_seed
+from zoo._progress import log, progress
+from zoo._signature import select
+
+if TYPE_CHECKING:
+    from zoo._result import Result
+
+RECORD = "run.json"
+FORMAT_VERSION = 1
+MAX_COUNT = 10**7
+
+_BATCHES = 4  # for each core, in a chunk
+
+
+class _Record(msgspec.Struct, frozen=True):
+    """All that decides what a folder's files hold."""
+
+    format_version: int
+    model: str  # these two are hashes
+    inputs: str
+    seed: int
+    options: dict[str, Any]
+    drawing: dict[str, Any]
+
+
+def launcher() -> tuple[int, int, int]:
+    """As torchrun and accelerate set them: the rank, the processes, and those on this machine."""
+    rank, world, local = (os.environ.get(n, "") for n in ("RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE"))
+    if not (rank.isdecimal() and world.isdecimal() and int(rank) < int(world)):
+        return 0, 1, 1
+    return int(rank), int(world), int(local) if local.isdecimal() else 1
+
+
+def results(
+    model: Model, items: Items, numbers: Sequence[int], seed: int, options: Mapping[str, Any]
+) -> Iterator[tuple[Sequence[int], Result]]:
+    """The items of these numbers, a few batches at a time."""
+    size = (model.max_batch or model.signature.max_batch) * _BATCHES * min(cores(), 8)
+    with progress("Writing", len(numbers), "item") as bar:
+        for start in range(0, len(numbers), size):
+            chunk = numbers[start : start + size]
+            yield chunk, model(items.take(chunk), seed=seed, **options)
+            bar.update(len(chunk))
+
+
+def _agreed(folder: Path, wanted: _Record, any_seed: bool) -> _Record:
+    """The folder's record. The first process writes it, and every later one must match it."""
+    with locked(folder):
+        if not (path := folder / RECORD).exists():
+            if any(file.stem.isdecimal() for file in folder.glob("*.*")):
+                raise ZooError(
+                    f"{folder} holds numbered files of another run. Choose a new folder."
+                )
+            with staged_file(path) as scratch:
+                _schema.write(scratch, wanted)
+        found = _schema.read(path, _Record, FORMAT_VERSION)
+    names = [name for name in found.__struct_fields__[1:] if not (name == "seed" and any_seed)]
+    if changed := [name for name in names if getattr(found, name) != getattr(wanted, name)]:
+        raise ZooError(
+            f"{folder} holds a run with other {', '.join(changed)}. "
+            "Repeat its command to finish it, or choose a new folder."
+        )
+    return found
+
+
+def _model_digest(folder: Path) -> str:
+    names = [MANIFEST] if is_bundle(folder) else [CONFIG, WEIGHTS]
+    return hashlib.sha256("".join(sha256(folder / name) for name in names).encode()).hexdigest()
+
+
+@expected_failures()
+def stream(
+    model: ModelName,
+    inputs: Any,
+    output: _api.PathName,
+    *,
+    count: int | None = None,
+    seed: int | None = None,
+    device: str = "auto",
+    threads: int | None = None,
+    zoom: int = 1,
+    attention: bool = False,
+    settings: _api.Settings = None,
+) -> Path:
+    """Write `count` items to a folder as 000000.png and so on, going round the inputs.
+
+    Files that are there are kept, so the same call finishes a stopped one. Under torchrun or
+    accelerate, each process writes its share. `settings` are the model's options.
+    """
+    if count is not None and not (isinstance(count, int) and 1 <= count <= MAX_COUNT):
+        raise ZooError(f"count must be a whole number from 1 to {MAX_COUNT:,}, not {count!r}.")
+    located, folder = locate(model), Path(output).expanduser()
+    signature = select(located.outline()[1], settings or {})
+    options, items = signature.values(settings or {}), Items.of(signature.input, inputs)
+    rank, world, local = launcher()
+    shared = max(1, cores() // local) if local > 1 else None
+    loaded = _api.load(model, device=device, threads=threads or shared)
+    drawing: dict[str, Any] = {"zoom": zoom, "attention": attention}
+    digests = _model_digest(located.folder()), items.digest
+    wanted = _Record(FORMAT_VERSION, *digests, check_seed(seed), options, drawing)
+    record = _agreed(folder, wanted, any_seed=seed is None)
+
+    done = {p.stem for p in folder.iterdir() if p.suffix in (".png", ".npz")}
+    own = range(rank, count or len(items), world)
+    left = [number for number in own if f"{number:06d}" not in done]
+    if len(left) < len(own):
+        log.info("%d of %d items are there already", len(own) - len(left), len(own))
+    for numbers, result in results(loaded, items, left, record.seed, options):
+        result.save_items(folder, numbers, **drawing)
+    log.info("Ran on %s with --seed %d.", loaded.device, record.seed)
+    return folder

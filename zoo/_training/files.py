@@ -1,0 +1,88 @@
+"""A user's picture files as a data set: indexed, checked ahead, and shrunk once if large."""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from PIL import Image
+
+from zoo._files import cores, locked
+from zoo._pictures import WHITE, Colour, read_picture
+from zoo._progress import progress
+
+_HELD_OUT = ("test", "val", "valid", "validation")
+_CHUNK = 256
+_LARGE = 2**17  # pixels, from which reading a picture takes longer than a small network's step
+
+
+def split_folder(root: Path, training: bool) -> Path:
+    """`root`; or if it has only `train` and held-out folders, the one for this purpose."""
+    folders = {p.name.lower(): p for p in root.iterdir() if p.is_dir() and p.name[0] not in "._"}
+    has_table = any(path.stem.lower() == "metadata" for path in root.iterdir())
+    if has_table or "train" not in folders or set(folders) - {"train", *_HELD_OUT}:
+        return root
+    return next(
+        folders[name] for name in (() if training else _HELD_OUT) + ("train",) if name in folders
+    )
+
+
+def _digest(root: Path, paths: Sequence[Path], describe: Callable[[Path], tuple[int, ...]]) -> str:
+    listing = [(path.relative_to(root).as_posix(), *describe(path)) for path in paths]
+    return hashlib.sha256(ascii(listing).encode()).hexdigest()
+
+
+def files_fingerprint(root: Path, paths: Sequence[Path]) -> str:
+    """Changes with the files' names and sizes."""
+    return _digest(root, paths, lambda path: (path.stat().st_size,))
+
+
+class PictureFiles:
+    """`fit` brings a picture to the size that the model needs.
+
+    With a `scratch` folder, every file is read now, so that a bad one stops no run half way, and
+    the large ones are kept there as `fit` leaves them. `version` changes when a file is edited.
+    """
+
+    def __init__(
+        self,
+        root: Path,
+        paths: Sequence[Path],
+        fit: Callable[[Image.Image], Image.Image],
+        scratch: Path | None,
+        ground: Colour = WHITE,
+    ) -> None:
+        self._paths, self._fit, self._ground = paths, fit, ground
+        self.fingerprint = files_fingerprint(root, paths)
+        self.version = _digest(root, paths, lambda path: (path.stat().st_mtime_ns,))
+        self._copies = None
+        if scratch:
+            shape = fit(Image.new("RGB", (4000, 3000))).size  # which tells another model's apart
+            self._copies = scratch / f"{self.version[:16]}-{ground}-{shape}".replace(" ", "")
+            with locked(self._copies):  # a machine's first process does it
+                self._read_all(self._copies)
+
+    def __len__(self) -> int:
+        return len(self._paths)
+
+    def __getitem__(self, index: int) -> Image.Image:
+        if self._copies and (copy := self._copies / f"{index}.png").exists():
+            return read_picture(copy)
+        return self._fit(read_picture(self._paths[index], self._ground))
+
+    def _read_all(self, copies: Path) -> None:
+        def read(index: int) -> None:
+            picture = read_picture(self._paths[index], self._ground)
+            if (area := picture.width * picture.height) >= _LARGE:
+                small = self._fit(picture)
+                if 4 * small.width * small.height <= area:
+                    small.save(copies / f"{index}.png", compress_level=1, icc_profile=None)
+
+        if (done := copies / "done").exists():
+            return
+        copies.mkdir(parents=True, exist_ok=True)
+        with progress("Reading", len(self), "picture") as bar, ThreadPoolExecutor(cores()) as pool:
+            for start in range(0, len(self), _CHUNK):
+                for _ in pool.map(read, range(start, min(start + _CHUNK, len(self)))):
+                    bar.update()
+        done.touch()

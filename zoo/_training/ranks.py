@@ -1,0 +1,96 @@
+"""What the processes of one run share. With one process, each function is the identity."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch import distributed as dist
+
+_BUCKET = 2**24  # numbers sent at once
+
+_common = torch.Generator()  # the stream that a lone process would have
+
+
+def _place() -> tuple[int, int]:
+    """This process's rank, and how many there are."""
+    started = dist.is_available() and dist.is_initialized()
+    return (dist.get_rank(), dist.get_world_size()) if started else (0, 1)
+
+
+def seed_step(seed: int, step: int) -> None:
+    """Give torch a stream of this process's own, and `common_draw` one that all have."""
+    rank, count = _place()
+    own, common = (
+        int(np.random.SeedSequence([seed, *turn]).generate_state(1)[0])
+        for turn in ([step] if count == 1 else [step, rank + 1], [step])
+    )
+    torch.manual_seed(own)
+    _common.manual_seed(common)
+
+
+def common_draw(draw: Callable[[], Tensor]) -> Tensor:
+    """Random numbers on the CPU that every process gets alike."""
+    if _place()[1] == 1:
+        return draw()
+    with torch.random.fork_rng([]):
+        torch.set_rng_state(_common.get_state())
+        drawn = draw()
+        _common.set_state(torch.get_rng_state())
+    return drawn
+
+
+def item_draw(draw: Callable[[int], Tensor], items: int) -> Tensor:
+    """This process's rows of `draw(rows)`, so that a batch is the same however it is shared out."""
+    rank, count = _place()
+    return common_draw(lambda: draw(items * count))[rank * items : (rank + 1) * items]
+
+
+class _Gather(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor) -> Tensor:
+        parts = [x.new_empty(x.shape) for _ in range(_place()[1])]
+        dist.all_gather(parts, x.contiguous())
+        return torch.cat(parts)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> Tensor:
+        rank, count = _place()
+        total = gradient.clone(memory_format=torch.contiguous_format)
+        dist.all_reduce(total)
+        return total.chunk(count)[rank]
+
+
+def gathered(x: Tensor) -> Tensor:
+    """Every process's rows of one shape, in order of rank. Gradients go back to their owners."""
+    return x if _place()[1] == 1 else _Gather.apply(x)  # type: ignore[no-untyped-call]
+
+
+def _buckets(tensors: Iterable[Tensor]) -> Iterator[list[Tensor]]:
+    bucket: list[Tensor] = []
+    size = 0
+    for tensor in tensors:
+        if bucket and (size + tensor.numel() > _BUCKET or tensor.dtype != bucket[0].dtype):
+            yield bucket
+            bucket, size = [], 0
+        bucket.append(tensor)
+        size += tensor.numel()
+    yield from [bucket] if bucket else []
+
+
+@torch.no_grad()
+def _exchange(tensors: Iterable[Tensor], send: Callable[[Tensor], object]) -> None:
+    for bucket in _buckets(tensors) if _place()[1] > 1 else ():
+        flat = torch.cat([tensor.flatten() for tensor in bucket])
+        send(flat)
+        for tensor, part in zip(bucket, flat.split([t.numel() for t in bucket]), strict=True):
+            tensor.copy_(part.view(tensor.shape))
+
+
+def average(tensors: Iterable[Tensor]) -> None:
+    _exchange(tensors, lambda flat: dist.all_reduce(flat.div_(_place()[1])))
+
+
+def copy_from_first(tensors: Iterable[Tensor]) -> None:
+    _exchange(tensors, lambda flat: dist.broadcast(flat, 0))
