@@ -10,7 +10,7 @@ demo: .venv/.installed
 	@echo "The picture is $(CURDIR)/build/demo/shoes.png"
 
 test: .venv/.installed-dev
-	"$(BIN)/python" -m pytest
+	OMP_NUM_THREADS=1 "$(BIN)/python" -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: .venv/.installed-dev
 	"$(BIN)/ruff" check .

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 import os
 import re
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 Axis = int | str  # a size, or the name of a size that is chosen at run time
 BATCH = "batch"
+_MOST_NOISE = 2**28
 
 
 class TensorSpec(Struct, frozen=True):
@@ -241,7 +243,12 @@ class Noise(Struct, frozen=True, omit_defaults=True):
         return values * options[self.scale] if self.scale else values
 
     def item_shape(self, options: Mapping[str, Any]) -> tuple[int, ...]:
-        return TensorSpec("float32", self.shape).sized(options.__getitem__)
+        shape = TensorSpec("float32", self.shape).sized(options.__getitem__)
+        if min(shape, default=1) < 1 or math.prod(shape) > _MOST_NOISE:
+            raise ZooError(
+                f"{self.name} would be {list(shape)} for each item; the limit is {_MOST_NOISE:,} numbers."
+            )
+        return shape
 
     def implied(self, given: Any) -> dict[str, int]:
         """The options that the shape of a caller's noise tells."""

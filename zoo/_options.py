@@ -31,6 +31,12 @@ class Option(msgspec.Struct, frozen=True, omit_defaults=True):
     def __post_init__(self) -> None:
         if self.scope == "graph" and isinstance(self.default, str):
             raise ValueError(f"option {self.name!r} is text, which a graph cannot take")
+        low, high = self.bounds
+        if not (
+            isinstance(self.default, str)
+            or (low <= self.default <= high and abs(self.default) < 2**63)
+        ):
+            raise ValueError(f"the default of option {self.name!r} is out of its range")
 
     @property
     def bounds(self) -> tuple[float, float]:

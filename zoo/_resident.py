@@ -88,6 +88,7 @@ class ResidentStage:
                 raise
             self._session, self._replays = Session(path, placement), False
         native = self._session.native
+        self.inputs, self.outputs = self._session.inputs, self._session.outputs
         self._host_outputs = _on_host(native.get_output_memory_infos())
         # A replay skips the host's nodes, so it would not see a value that only they read.
         self._replays &= not any(self._host_outputs + _on_host(native.get_input_memory_infos()))

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from zoo._errors import ZooError
 from zoo._inputs import BATCH
 from zoo._manifest import stage_file
 from zoo._providers import Placement
@@ -30,6 +31,9 @@ class StageRunner:
         self.signature, self.stages = signature, stages
         self.placement = placement or Placement()
         self.sessions = {stage: self.open(folder / stage_file(stage), stage) for stage in stages}
+        for stage, session in self.sessions.items():
+            if (session.inputs, len(session.outputs)) != (list(stage.inputs), len(stage.outputs)):
+                raise ZooError(f"{folder / stage_file(stage)} does not fit the bundle's manifest.")
 
     def open(self, path: Path, stage: Wiring) -> Any:
         return Session(path, self.placement)

@@ -28,7 +28,7 @@ class Signature(Struct, frozen=True):
     """`max_batch` is how many items run at once, unless the user says otherwise."""
 
     input: Label | TextInput | ImageInput | ArrayInput
-    outputs: tuple[_Output, ...]
+    outputs: Annotated[tuple[_Output, ...], Meta(min_length=1)]
     noise: tuple[Noise, ...] = ()
     options: tuple[Option, ...] = ()
     max_batch: Annotated[int, Meta(ge=1)] = 8

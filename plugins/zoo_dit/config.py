@@ -48,7 +48,7 @@ class DiTConfig:
     vae: VAEConfig | None = VAEConfig()  # None: the model works on pixels
 
     # The authors' values. diffusers computes with 127 and 1e-5.
-    frequency_divisor: Annotated[int, Meta(ge=1)] = 128
+    frequency_divisor: Annotated[int, Meta(ge=1, le=10**6)] = 128
     mlp_norm_eps: Annotated[float, Meta(gt=0)] = 1e-6
 
     timesteps: Annotated[int, Meta(ge=2, le=10_000)] = 1000
