@@ -44,7 +44,7 @@ def write_data(root: Path, count: int, side: int) -> Path:
 def tune(work: Path) -> None:
     data, test = (write_data(work / "data" / n, c, 96) for n, c in (("train", 200), ("test", 400)))
     seconds, _ = measure(
-        ZOO, "train", "dit-fashion", "--data", data, "-o", work / "m", "--steps", 600
+        ZOO, "train", "dit-fashion", "--data", data, "-o", work / "m", "--steps", 1200
     )
     print(f"{seconds:.0f} s", zoo.evaluate(work / "m", test.parent))
     zoo.load(work / "m")(["star"] * 8 + ["ring"] * 8, seed=0).save("docs/fine-tuned.png", zoom=3)

@@ -6,6 +6,7 @@ python benchmarks/precisions.py --data DATA
 import json
 import tempfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import click
@@ -14,26 +15,30 @@ import numpy as np
 import zoo
 from dfgan_quality import ColouredScorer
 from fashion_quality import data_option, judge_option
-from workloads import FAST_DIT
+from workloads import FAST_DIT, FEW_PASSES
 
 CHOICES = {"fp32": {"target": "cpu"}, "fp16": {"target": "cuda"}, "int8": {"precision": "int8"}}
+FEWER = {"fewer passes": {"settings": FEW_PASSES, "target": "cpu"}, "fewer passes, int8": FAST_DIT}
 
 
 @click.command(help=__doc__)
 @data_option
 @judge_option
-def main(data: Path, cache: Path) -> None:
+@click.option("--seed", default=0)
+@click.option("--only", multiple=True, help="The models and the titles of the rows to score.")
+def main(data: Path, cache: Path, seed: int, only: list[str]) -> None:
     coloured, asked = ColouredScorer(data, cache, 1000), np.arange(1000) % 10
+    scenes = partial(zoo.evaluate, data="tetrominoes", count=2000, seed=seed)
     scorers: dict[str, Callable[[zoo.Model], dict[str, float]]] = {
-        "dit-fashion": lambda model: coloured.grey(model(asked, seed=0)["image"][..., 0], asked),
-        "dfgan-fashion": coloured,
-        "slot-attention-tetrominoes": lambda model: zoo.evaluate(model, "tetrominoes", count=2000),
+        "dit-fashion": lambda dit: coloured.grey(dit(asked, seed=seed)["image"][..., 0], asked),
+        "dfgan-fashion": partial(coloured, seed=seed),
+        "slot-attention-tetrominoes": scenes,
+        "slot-attention-tetrominoes-set": scenes,
     }
-    scorers["slot-attention-tetrominoes-set"] = scorers["slot-attention-tetrominoes"]
     for name, score in scorers.items():
-        for title, choices in (
-            CHOICES | ({"fast": FAST_DIT} if name == "dit-fashion" else {})
-        ).items():
+        for title, choices in (CHOICES | (FEWER if name == "dit-fashion" else {})).items():
+            if only and not {name, title} <= set(only):
+                continue
             with tempfile.TemporaryDirectory() as folder:
                 bundle = zoo.load(zoo.export(name, folder, **choices))
                 share = {"share": bundle.manifest.reduced_share}

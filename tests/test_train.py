@@ -140,7 +140,8 @@ def test_fine_tunes_a_latent_model_on_class_folders(tmp_path):
     ]
     before, after = weights(start), weights(folder)
     rows = before["condition.labels.weight"][[8, 10, 10]]
-    torch.testing.assert_close(after["condition.labels.weight"], rows, rtol=0, atol=1e-3)
+    moved = (after["condition.labels.weight"] - rows).abs().amax(dim=1)
+    assert (moved > 1e-3).tolist() == [False, True, False]
     assert not torch.equal(before["head.weight"], after["head.weight"])
     assert all(torch.equal(before[key], after[key]) for key in before if key.startswith("vae."))
 

@@ -246,7 +246,7 @@ class Noise(Struct, frozen=True, omit_defaults=True):
         shape = TensorSpec("float32", self.shape).sized(options.__getitem__)
         if min(shape, default=1) < 1 or math.prod(shape) > _MOST_NOISE:
             raise ZooError(
-                f"{self.name} would be {list(shape)} for each item; the limit is {_MOST_NOISE:,} numbers."
+                f"{self.name} would be {list(shape)}; the limit is {_MOST_NOISE:,} numbers."
             )
         return shape
 

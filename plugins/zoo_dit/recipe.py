@@ -20,11 +20,14 @@ from zoo_dit.vae_files import load_pinned_vae
 def _starting_point(config: DiTConfig, start: DiT | None) -> DiT:
     module = build(config)
     if start is not None:
-        # A class that the model knows keeps its row; a new one starts as the null class.
+        # A class that the model knows keeps its row. A new one starts from the null class's, as
+        # far off as the known ones are, so that the network can tell it apart from the first step.
         known = {name: row for row, name in enumerate(start.config.labels)}
         same = config.labels == start.config.labels
         rows = [row if same else known.get(name, -1) for row, name in enumerate(config.labels)]
-        table = start.condition.labels.weight[[*rows, -1]]
+        old = start.condition.labels.weight.detach()
+        table, new = old[[*rows, -1]], [index for index, row in enumerate(rows) if row < 0]
+        table[new] += (old[:-1] - old[-1]).square().mean().sqrt() * torch.randn_like(table[new])
         module.load_state_dict(start.state_dict() | {"condition.labels.weight": table})
     elif isinstance(module, LatentDiT):
         load_pinned_vae(module.vae)
