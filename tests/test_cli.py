@@ -4,8 +4,10 @@ import json
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 
 from helpers import python
+from zoo._cli import main
 
 
 def test_list(cli):
@@ -83,3 +85,23 @@ def test_the_default_output_overwrites_nothing_and_the_seed_is_reported(cli, tin
 def test_mistakes(cli, tmp_path, line, message):
     assert message in cli(*line.split(), fails=True).stderr
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [
+        ("ex", "export"),
+        ("run dit-f", "dit-fashion"),
+        ("run dit-fashion an", "ankle-boot"),
+        ("run dit-fashion bag --ste", "--steps"),
+        ("run no-such-model --se", "--seed"),
+        ("train dit-s-", "dit-s-2"),
+        ("export ./", "dir,./"),
+    ],
+)
+def test_tab_completion(cli, typed, offered):
+    assert "_ZOO_COMPLETE=zsh_complete" in cli("completion", "zsh").stdout
+    cli("pull", "dit-fashion")
+    words = {"COMP_WORDS": f"zoo {typed}", "COMP_CWORD": str(len(typed.split()))}
+    env = words | {"_ZOO_COMPLETE": "bash_complete"}
+    assert offered in CliRunner().invoke(main, [], prog_name="zoo", env=env).stdout

@@ -2,6 +2,7 @@
 
 import json
 import re
+import runpy
 import shlex
 import shutil
 from pathlib import Path
@@ -9,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import zoo
+from helpers import own_pictures
 
 ROOT = Path(__file__).parents[1]
 
@@ -45,3 +47,27 @@ def test_the_slot_attention_commands(cli):
 def test_the_dfgan_commands(cli):
     for line in block("docs/dfgan.md", "sh").splitlines():
         assert Path(cli(*shlex.split(line)[1:]).stdout.strip()).is_file()
+
+
+def test_the_readmes_way_from_own_pictures_to_a_deployed_model(cli):
+    own_pictures(Path("my-pictures"))
+    text = (ROOT / "README.md").read_text("utf-8")
+    for line in re.search("```sh\n(zoo train.*?)```", text, re.S)[1].splitlines():
+        said = cli(*line.replace("--steps 1200", "--steps 3").split()[1:])
+    assert len(list(Path("samples").glob("*.png"))) == 100
+    assert "model.onnx" in said.stdout
+
+
+def test_the_command_reference_is_current():
+    written = runpy.run_path(str(ROOT / "docs" / "write_cli.py"))
+    assert written["PAGE"].read_text("utf-8") == written["reference"]()
+
+
+def test_links_lead_somewhere():
+    for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
+        for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+            assert (target := page.parent / (name or page.name)).exists(), (page, name)
+            titles = re.findall("^#+ (.*)", target.read_text("utf-8"), re.M) if anchor else [""]
+            assert anchor in [
+                re.sub(r"[^\w -]", "", t).lower().replace(" ", "-") for t in titles
+            ], (page, anchor)

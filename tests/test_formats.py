@@ -6,10 +6,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 from safetensors.torch import load_file
 
 import zoo
-from helpers import assert_close
+from helpers import assert_close, levels_apart
 
 V1 = Path(__file__).parent / "formats" / "v1"
 SETTINGS = {"depth": 1, "hidden_size": 8, "num_heads": 2, "input_size": 8}
@@ -33,3 +34,17 @@ def test_a_checkpoint_resumes():
     found, expected = (load_file(f / "model.safetensors") for f in (folder, V1 / "model"))
     torch.testing.assert_close(found, expected, rtol=0, atol=0)
     assert not (folder / "samples").exists()
+
+
+def test_an_int8_triton_bundle_of_format_2():
+    assert (
+        "of its known answer"
+        in zoo.verify(V1.with_name("v2") / "bundle", device="cpu").popitem()[1]
+    )
+
+
+def test_a_folder_of_samples_resumes():
+    folder = Path(shutil.copytree(V1 / "samples", "samples"))
+    zoo.stream(V1 / "bundle", ["dark", "light"], folder, count=2, device="cpu")
+    expected = np.load(V1 / "result.npz")["image"][1, ..., 0]
+    assert levels_apart(np.asarray(Image.open(folder / "000001.png")), expected) <= 1

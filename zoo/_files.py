@@ -49,6 +49,9 @@ def remove_files(folder: Path, names: Iterable[str]) -> None:
     for path in (folder / name for name in names):
         if path.parent.resolve().is_relative_to(folder.resolve()):  # not through a link
             path.unlink(missing_ok=True)
+            with suppress(OSError):  # Triton would take a folder that this empties for a model
+                for parent in path.relative_to(folder).parents[:-1]:
+                    (folder / parent).rmdir()
 
 
 def describe_file(path: Path) -> FileInfo:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 
+from zoo._errors import ZooError
 from zoo._inputs import Axis
 
 if TYPE_CHECKING:
@@ -16,6 +17,11 @@ if TYPE_CHECKING:
 MAX_ZOOM = 16
 
 Item = Mapping[str, "np.ndarray"]  # one item's inputs and outputs, by name
+
+
+def check_zoom(zoom: int) -> None:
+    if not (isinstance(zoom, int) and 1 <= zoom <= MAX_ZOOM):
+        raise ZooError(f"zoom must be a whole number from 1 to {MAX_ZOOM}, not {zoom!r}.")
 
 
 class Output(Struct, frozen=True, tag_field="kind"):

@@ -6,8 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image, ImageDraw
 
-from zoo._errors import ZooError
-from zoo._outputs import MAX_ZOOM
+from zoo._outputs import check_zoom
 
 
 def _grid_columns(count: int) -> int:
@@ -27,8 +26,7 @@ def titled(panel: np.ndarray, title: str) -> np.ndarray:
 
 def sheet(rows: Sequence[Sequence[np.ndarray]], zoom: int) -> Image.Image:
     """A row for each item, with lines between; or a plain grid where each item is one panel."""
-    if not (isinstance(zoom, int) and 1 <= zoom <= MAX_ZOOM):
-        raise ZooError(f"zoom must be a whole number from 1 to {MAX_ZOOM}, not {zoom!r}.")
+    check_zoom(zoom)
     panels = [Image.fromarray(p[..., 0] if p.shape[2] == 1 else p) for row in rows for p in row]
     columns, gap = (len(rows[0]), 1) if len(rows[0]) > 1 else (_grid_columns(len(panels)), 0)
     width, height = max(p.width for p in panels) + gap, max(p.height for p in panels) + gap

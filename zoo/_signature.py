@@ -90,10 +90,14 @@ class Signature(Struct, frozen=True):
 
         specs = self.tensors()
         feeds = {o.name: np.array(options[o.name], specs[o.name].dtype) for o in self.graph_options}
-        streams = [np.random.RandomState([seed, item]) for item in items] if self.noise else []
-        for noise in self.noise:
-            draws = [noise.draw(stream, options) for stream in streams]
-            feeds[noise.name] = np.array(draws, dtype=np.float32)
+        if not self.noise:
+            return feeds
+        stream, draws = np.random.RandomState(0), []
+        for item in items:
+            stream.seed([seed, item])  # far quicker than a new one
+            draws.append([noise.draw(stream, options) for noise in self.noise])
+        for noise, column in zip(self.noise, zip(*draws, strict=True), strict=True):
+            feeds[noise.name] = np.array(column, dtype=np.float32)
         return feeds
 
 

@@ -86,9 +86,8 @@ class Stored:
                     f"files are its own. Run `zoo pull {self.name}` first."
                 )
             remove_files(self.folder, [*files.keys() - self._users(files), RECEIPT])
-            for folder in sorted({(self.folder / name).parent for name in files}, reverse=True):
-                with suppress(OSError):
-                    folder.rmdir()
+            with suppress(OSError):
+                self.folder.rmdir()
         if self.folder.exists():
             log.warning("Your own files stay in %s", self.folder)
 

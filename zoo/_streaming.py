@@ -18,6 +18,7 @@ from zoo._items import Items
 from zoo._locate import ModelName, locate
 from zoo._manifest import MANIFEST, is_bundle
 from zoo._model import Model, check_seed
+from zoo._outputs import check_zoom
 from zoo._progress import log, progress
 from zoo._signature import select
 
@@ -106,11 +107,16 @@ def stream(
     Files that are there are kept, so the same call finishes a stopped one. Under torchrun or
     accelerate, each process writes its share. `settings` are the model's options.
     """
+    from zoo._result import attention_output
+
     if count is not None and not (isinstance(count, int) and 1 <= count <= MAX_COUNT):
         raise ZooError(f"count must be a whole number from 1 to {MAX_COUNT:,}, not {count!r}.")
     located, folder = locate(model), Path(output).expanduser()
     signature = select(located.outline()[1], settings or {})
     options, items = signature.values(settings or {}), Items.of(signature.input, inputs)
+    check_zoom(zoom)
+    if attention:
+        attention_output(signature)
     rank, world, local = launcher()
     shared = max(1, cores() // local) if local > 1 else None
     loaded = _api.load(model, device=device, threads=threads or shared)

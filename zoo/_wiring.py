@@ -52,7 +52,7 @@ def check_wiring(signature: Signature, stages: Sequence[Wiring]) -> None:
         if taken := set(stage.outputs) & {STEP, *signature.tensors()}:
             raise ValueError(f"stage {stage.name!r} overwrites the input {sorted(taken)}")
         wires.update(stage.outputs)
-    if missing := set(signature.result_wires) - (wires - {o.name for o in signature.options}):
+    if missing := set(signature.result_wires) - (wires - {o.name for o in signature.graph_options}):
         raise ValueError(f"no stage writes {sorted(missing)}")
 
 

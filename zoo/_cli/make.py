@@ -46,6 +46,8 @@ def _done(folder: Path) -> None:
 def export(model: str, output: str, sample: Sequence[str], **choices: Any) -> None:
     """Export the whole pipeline to ONNX, and verify it against PyTorch."""
     _done(zoo.export(model, output, sample=list(sample) or None, **choices))
+    if not (choices["target"] or choices["precision"]):
+        click.echo("It runs anywhere. For speed, see --target and --precision.", err=True)
 
 
 @click.command("import")

@@ -14,6 +14,7 @@ def stop_requests() -> Iterator[threading.Event]:
     asked = threading.Event()
     main = threading.current_thread() is threading.main_thread()
     usual = {number: signal.getsignal(number) for number in _SIGNALS if main}
+    usual = {n: handler for n, handler in usual.items() if handler not in (None, signal.SIG_IGN)}
 
     def restore() -> None:
         for number, handler in usual.items():
@@ -23,9 +24,8 @@ def stop_requests() -> Iterator[threading.Event]:
         asked.set()
         restore()
 
-    for number, handler in usual.items():
-        if handler is not signal.SIG_IGN:
-            signal.signal(number, request)
+    for number in usual:
+        signal.signal(number, request)
     try:
         yield asked
     finally:

@@ -19,7 +19,7 @@ def columns(name: str, inputs: list[object], path: str) -> None:
 
 if __name__ == "__main__":
     columns("dit-fashion", list(range(10)) * ROWS, "docs/dit-fashion.png")
-    scenes = samples((35, 35, 3))
+    scenes = samples((35, 35, 3), 3)
     Image.fromarray(scenes[0]).save("examples/tetrominoes.png")
     zoo.load("slot-attention-tetrominoes")(scenes).save("docs/slot-attention.png", ZOOM)
     captions = [
