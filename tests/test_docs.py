@@ -66,7 +66,8 @@ def test_the_command_reference_is_current():
 def test_links_lead_somewhere():
     for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
         for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
-            assert (target := page.parent / (name or page.name)).exists(), (page, name)
+            target = page.parent / (name or page.name)
+            assert target.exists(), (page, name)
             titles = re.findall("^#+ (.*)", target.read_text("utf-8"), re.M) if anchor else [""]
             assert anchor in [
                 re.sub(r"[^\w -]", "", t).lower().replace(" ", "-") for t in titles
