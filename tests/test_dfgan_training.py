@@ -201,7 +201,7 @@ def test_fine_tuning_widens_a_plain_model(reference, data):
     assert zoo.info(train(data, "same", plain, widen=False))["config"]["kernels"] == 1
     (data / "a.txt").write_text("emu")
     with pytest.raises(zoo.ZooError, match=r"a\.txt: the model knows no word"):
-        train(data, "other", plain)
+        train(data, "other", plain, new_words=False)
 
 
 def test_the_metrics():

@@ -179,3 +179,11 @@ def test_a_dit_and_its_bundle_score_alike(tmp_path, home):
     assert own["pictures"] == 24 and own["accuracy"] > 0.9
     assert len(list((home / "judges").iterdir())) == 1
     assert zoo.evaluate(bundle, "swapped", **options)["accuracy"] < 0.1
+
+
+def test_large_pictures_are_scored_with_inception(data):
+    pytest.importorskip("timm")
+    model = tiny_dit(input_size=72, patch_size=8, labels=["dark", "light"], sampler_steps=2)
+    scores = zoo.evaluate(model, data, count=4)
+    assert scores["fid_inception_v3_tv_in1k"] > 0
+    assert scores["accuracy_of_real_pictures"] == 1

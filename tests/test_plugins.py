@@ -74,7 +74,7 @@ def test_an_exporter_is_a_plugin(install, tiny_folder):
         "    (folder / 'stages').write_text(' '.join(s.name for s in job.program.stages))"
     )
     folder = zoo.export(tiny_folder, "out", format="stages")
-    assert (folder / "stages").read_text() == "plan denoise round_image"
+    assert (folder / "stages").read_text() == "plan start denoise round_image"
 
 
 def test_new_plugin(cli, tmp_path):

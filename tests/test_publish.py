@@ -37,8 +37,8 @@ def restate(folder, **changes):
 BUNDLED = {
     "dit-fashion": [1, 7],
     "dfgan-fashion": ["a red bag", "a white coat on blue"],
-    "slot-attention-tetrominoes": samples((35, 35, 3)),
-    "slot-attention-tetrominoes-set": samples((35, 35, 3)),
+    "slot-attention-tetrominoes": samples((35, 35, 3), 3),
+    "slot-attention-tetrominoes-set": samples((35, 35, 3), 3),
 }
 
 
@@ -217,3 +217,12 @@ def test_a_missing_plugin_is_named_and_no_weights_are_fetched(hub, folder):
     restate(folder, plugin="x; rm -rf ~")
     with pytest.raises(zoo.ZooError, match="not valid"):
         zoo.load(folder)
+
+
+def test_a_triton_repository_keeps_its_folders(hub):
+    zoo.publish(Path(__file__).parent / "formats/v2/bundle", "someone/served", license="mit")
+    folder = zoo.pull("hf:someone/served")
+    assert (folder / "slot-attention/1/model.onnx/model.onnx.data").is_file()
+    assert "known answer" in zoo.verify("hf:someone/served", device="cpu").popitem()[1]
+    zoo.remove("hf:someone/served")
+    assert not folder.exists()
