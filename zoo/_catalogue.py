@@ -85,7 +85,10 @@ def info(model: ModelName) -> dict[str, Any]:
     if isinstance(about, Record):
         details = {"origin": about.origin, "config": about.config}
     elif isinstance(about, Manifest):
-        details = {name: getattr(about, name) for name in ("precision", "reduced_share", "target", "parity")}
+        details = {
+            name: getattr(about, name)
+            for name in ("precision", "reduced_share", "target", "parity")
+        }
     facts: dict[str, Any] = msgspec.to_builtins(
         {
             "name": located.name,
