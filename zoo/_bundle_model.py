@@ -43,11 +43,10 @@ def _open(
     folder: Path, manifest: Manifest, device: str, threads: int | None, options: Mapping[str, Any]
 ) -> StageRunner:
     kind, index = parse_device(device)
-    # TensorRT names an engine after the graph alone, so other weights need another folder.
-    engines = (
-        home() / "tensorrt" / hashlib.sha256(msgspec.json.encode(manifest.payload)).hexdigest()
-    )
     if kind not in ("auto", "cpu"):
+        # TensorRT names an engine after the graph alone, so other weights need another folder.
+        digest = hashlib.sha256(msgspec.json.encode(manifest.payload)).hexdigest()
+        engines = home() / "tensorrt" / digest
         return _on_gpu(folder, manifest, Placement(kind, index, threads, options, engines))
     if kind == "auto" and manifest.target != "cpu" and (gpus := (driver() or (0,))[0]):
         try:

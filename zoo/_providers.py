@@ -135,12 +135,11 @@ class Placement:
 
     def obstacle(self) -> Obstacle | None:
         if self.kind == "webgpu":
-            return found if isinstance(found := webgpu_device(), Obstacle) else None
+            return device if isinstance(device := webgpu_device(), Obstacle) else None
         if self.kind == "cpu":
             return None
-        return (
-            driver_obstacle(self.index) or library_obstacle("cuda") or library_obstacle(self.kind)
-        )
+        found = driver_obstacle(self.index) or library_obstacle("cuda")
+        return found or (library_obstacle("tensorrt") if self.kind == "tensorrt" else None)
 
     def providers(self, options: Any, capture: bool) -> list[tuple[str, dict[str, Any]]] | None:
         """What a session is given beside `options`, which this may change."""

@@ -75,8 +75,8 @@ class TextInput(Input, frozen=True, tag="text", dict=True):
             if not isinstance(caption, str):
                 raise ZooError(f"A caption is text, not {caption!r:.60}.")
             words = self.split(caption)
-            self.check(caption)
-            row = [index[word] for word in words if word in index]
+            if not (row := [index[word] for word in words if word in index]):
+                self.check(caption)  # which refuses it
             strange |= dict.fromkeys(word for word in words if word not in index)
             if len(row) > self.max_words:
                 cut.append(caption)

@@ -64,18 +64,17 @@ def replace(old: ir.Value, new: ir.Value) -> None:
     old.replace_all_uses_with(new, replace_graph_outputs=True)
 
 
-def apply(model: ir.Model, rule: Rule) -> int:
-    """Try `rule` on each node, and return how often it applied."""
-    count = 0
+def apply(model: ir.Model, rule: Rule) -> None:
+    """Try `rule` on each node."""
+    changed = False
     for node in list(model.graph):
         if found := rule(Ops(model.graph, node), node):
             replace(*found)
-            count += 1
-    if count:
+            changed = True
+    if changed:
         RemoveUnusedNodesPass()(model)
         model.opset_imports.update({node.domain: 1 for node in model.graph if node.domain})
         ShapeInferencePass(strict_mode=False)(model)
-    return count
 
 
 def array(value: ir.Value | None) -> np.ndarray | None:

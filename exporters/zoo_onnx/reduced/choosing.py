@@ -35,7 +35,8 @@ def choose(layers: Sequence[Layer], error: Callable[[Group], float], budget: flo
         return taken
 
     for _ in range(_SPLITS):  # a few layers may be to blame for their kind's error
-        left = [g for g in errors if g not in fitting() and len(g) > 1 and work(g) >= 4 * least]
+        taken = fitting()
+        left = [g for g in errors if g not in taken and len(g) > 1 and work(g) >= 4 * least]
         if left:
             del errors[group := max(left, key=work)]
             halves = group[: len(group) // 2], group[len(group) // 2 :]

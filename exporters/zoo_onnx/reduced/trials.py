@@ -6,11 +6,10 @@ import numpy as np
 import onnx_ir as ir
 
 from zoo.plugin import Placement, Session, Signature, Wiring, execute, rms_error
+from zoo_onnx.cases import Arrays
 from zoo_onnx.editing import Ops
 from zoo_onnx.reduced.layers import Layer, Probe, Seen, layer, products
 from zoo_onnx.weights import WeightFile
-
-Arrays = Mapping[str, np.ndarray]
 
 
 class _Backend:
