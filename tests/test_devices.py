@@ -18,8 +18,9 @@ from packaging.requirements import Requirement
 import zoo
 from helpers import CAPTIONS, PICTURES, TINY_MODELS, python, tiny_dit
 from zoo._ort import providers
+from zoo._ort.memory import Memory
 from zoo._ort.providers import Obstacle, Placement
-from zoo._ort.resident import Memory, ResidentStage
+from zoo._ort.resident import ResidentStage
 from zoo.plugin.exporter import rms_error
 
 INPUTS = {"dit": [1, 7], "gan": CAPTIONS, "slots": PICTURES[:2]}
@@ -160,7 +161,7 @@ def pretend(monkeypatch):
     """A driver that sees a GPU, on a machine that has none, and libraries that nobody has."""
     if providers.driver():
         pytest.skip("there is a real driver")
-    for module in ("zoo._ort.providers", "zoo._ort.model"):
+    for module in ("zoo._ort.providers", "zoo._bundles.devices"):
         monkeypatch.setattr(f"{module}.driver", lambda: (1, 13.0))
     monkeypatch.setattr(providers, "_LIBRARY", "lib{}.so.{}.absent")
 

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from zoo._api.doctor import doctor
     from zoo._api.evaluate import evaluate
     from zoo._api.export import export
+    from zoo._api.fit_sampler import fit_sampler
     from zoo._api.import_model import import_model
     from zoo._api.load import build, load
     from zoo._api.publish import Published, publish
@@ -35,6 +36,7 @@ __all__ = [
     "doctor",
     "evaluate",
     "export",
+    "fit_sampler",
     "import_model",
     "info",
     "list_models",
@@ -57,6 +59,7 @@ _HOMES = {
     "zoo._api.doctor": ["doctor"],
     "zoo._api.evaluate": ["evaluate"],
     "zoo._api.export": ["export"],
+    "zoo._api.fit_sampler": ["fit_sampler"],
     "zoo._api.import_model": ["import_model"],
     "zoo._api.load": ["build", "load"],
     "zoo._api.publish": ["Published", "publish"],

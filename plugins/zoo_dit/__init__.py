@@ -76,6 +76,13 @@ def zoo_recipe(
 
 
 @plugin.hookimpl
+def zoo_fit_sampler(module: DiT, steps: int) -> DiTConfig:
+    from zoo_dit.search import with_fitted_steps
+
+    return with_fitted_steps(module, steps)
+
+
+@plugin.hookimpl
 def zoo_evaluate(
     model: plugin.Model,
     data: str,

@@ -1,6 +1,7 @@
 """What a DiT is made of, as data. Imports no torch."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Annotated, Literal
 
 from msgspec import Meta
@@ -9,6 +10,8 @@ from zoo.plugin import Training
 
 Sampler = Literal["dpmpp", "unipc", "ddim", "ddpm"]
 Spacing = Literal["spread", "leading", "trailing", "quadratic", "compact"]
+
+MOST_FITTED = 16  # steps
 
 _Channels = Annotated[int, Meta(ge=1, le=2048)]
 _Beta = Annotated[float, Meta(gt=0, lt=1)]
@@ -31,6 +34,15 @@ class VAEConfig:
     def __post_init__(self) -> None:
         if any(width % self.groups for width in self.widths):
             raise ValueError("every VAE width must be a multiple of its groups")
+
+
+@dataclass(frozen=True)
+class FittedStep:
+    """A step of a sampler that was fitted to one model: the next x is the weighted sum."""
+
+    timestep: Annotated[int, Meta(ge=0)]
+    guidance: float  # its share of the guidance that was asked for, beyond 1
+    weights: tuple[float, float, float, float]  # of x, and of this and the last two estimates of x0
 
 
 @dataclass(frozen=True)
@@ -62,6 +74,7 @@ class DiTConfig:
     spacing: Spacing | None = None  # None: the sampler's usual spacing
     guidance: Annotated[float, Meta(ge=0, le=100)] = 4.0
     guided_channels: Annotated[int, Meta(ge=1)] = 3  # the authors guide three; diffusers, all
+    fitted_steps: Annotated[tuple[FittedStep, ...], Meta(max_length=MOST_FITTED)] = ()
 
     def __post_init__(self) -> None:
         if self.hidden_size % self.num_heads:
@@ -76,6 +89,9 @@ class DiTConfig:
             raise ValueError("too few timesteps: a beta would reach 1")
         if self.sampler_steps is not None and self.sampler_steps > self.timesteps:
             raise ValueError("sampler_steps cannot exceed timesteps")
+        visited = [self.timesteps, *(step.timestep for step in self.fitted_steps)]
+        if len(visited) == 2 or any(later >= t for t, later in pairwise(visited)):
+            raise ValueError("fitted_steps needs two or more timesteps, each below the last")
 
     @property
     def latent_shape(self) -> tuple[int, int, int]:

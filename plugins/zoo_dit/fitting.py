@@ -49,6 +49,7 @@ def fitted_config(
     if not (guidable or "null_class" in asked().keys):
         config = replace(config, null_class=False)
     config = replace(config, labels=_labels(config, pictures, data))
+    config = replace(config, fitted_steps=())  # they suit only the weights they were fitted to
     log.info("Classes (%d): %s.", len(config.labels), pictures.describe(config.labels))
     if config.image_channels == 1 and "in_channels" not in asked().keys and _is_colour(pictures):
         log.warning(

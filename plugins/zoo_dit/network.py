@@ -26,7 +26,12 @@ def position_table(width: int, side: int) -> Tensor:
 
 def adaptive_norm(x: Tensor, shift: Tensor, scale: Tensor, eps: float) -> Tensor:
     """adaLN: a LayerNorm whose affine comes from the condition."""
-    return F.layer_norm(x, x.shape[-1:], eps=eps) * (1 + scale) + shift
+    return F.layer_norm(x, x.shape[-1:], eps=eps) * scale + shift
+
+
+def timestep_features(t: Tensor, rates: Tensor) -> Tensor:
+    phase = t.float()[:, None] * rates
+    return torch.cat([phase.cos(), phase.sin()], dim=1)
 
 
 class Condition(nn.Module):
@@ -42,10 +47,9 @@ class Condition(nn.Module):
         rates = torch.exp(-math.log(10000) * torch.arange(FREQUENCIES).float() / divisor)
         self.register_buffer("rates", rates, persistent=False)
 
-    def forward(self, t: Tensor, labels: Tensor) -> Tensor:
-        phase = t.float()[:, None] * self.rates
-        features = torch.cat([phase.cos(), phase.sin()], dim=1)
-        return self.time_out(F.silu(self.time_in(features))) + self.labels(labels)  # [N, D]
+    def forward(self, features: Tensor, labels: Tensor) -> Tensor:
+        """[..., D], of the timesteps' features and the labels, whose axes broadcast."""
+        return self.time_out(F.silu(self.time_in(features))) + self.labels(labels)
 
 
 class Block(nn.Module):
@@ -70,8 +74,8 @@ class Block(nn.Module):
         mixed = F.scaled_dot_product_attention(q, k, v)
         return self.attention_out(mixed.transpose(1, 2).flatten(2))
 
-    def forward(self, x: Tensor, c: Tensor) -> Tensor:
-        shift1, scale1, gate1, shift2, scale2, gate2 = self.modulation(c).chunk(6, dim=2)
+    def forward(self, x: Tensor, modulation: Tensor) -> Tensor:
+        shift1, scale1, gate1, shift2, scale2, gate2 = modulation.split(1, dim=1)  # [N, 1, D]
         x = x + gate1 * self.attend(adaptive_norm(x, shift1, scale1, NORM_EPS))
         hidden = self.mlp_in(adaptive_norm(x, shift2, scale2, self.mlp_eps))
         return x + gate2 * self.mlp_out(F.gelu(hidden, approximate="tanh"))
@@ -107,11 +111,29 @@ class DiT(nn.Module):
 
     def forward(self, x: Tensor, t: Tensor, labels: Tensor) -> Tensor:
         """[N, C, S, S], timesteps [N], labels [N] to [N, C or 2C, S, S]: noise, then variance."""
-        c = F.silu(self.condition(t, labels))[:, None]  # [N, 1, D]
+        return self.denoise(
+            x, *self.modulations(timestep_features(t, self.condition.rates), labels)
+        )
+
+    def modulations(self, features: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+        """The blocks' shifts, scales and gates [..., 6 depth, D], and the head's [..., 2, D].
+
+        They do not depend on the picture, so a sampler computes those of all its steps at once.
+        """
+        c = F.silu(self.condition(features, labels))
+        blocks = torch.cat([block.modulation(c) for block in self.blocks], dim=-1)
+        parts = (x.unflatten(-1, (-1, c.shape[-1])) for x in (blocks, self.head_modulation(c)))
+        # The layers give a scale's difference from 1, and a scale is the second of each three.
+        blocks, head = (
+            x + (torch.arange(x.shape[-2], device=x.device) % 3 == 1)[:, None] for x in parts
+        )
+        return blocks, head
+
+    def denoise(self, x: Tensor, modulations: Tensor, head: Tensor) -> Tensor:
         x = self.positions + self.patchify(x).flatten(2).transpose(1, 2)  # [N, T, D]
-        for block in self.blocks:
-            x = block(x, c)
-        shift, scale = self.head_modulation(c).chunk(2, dim=2)
+        for block, modulation in zip(self.blocks, modulations.split(6, dim=1), strict=True):
+            x = block(x, modulation)
+        shift, scale = head.split(1, dim=1)
         return self.unpatchify(self.head(adaptive_norm(x, shift, scale, NORM_EPS)))
 
     def unpatchify(self, tokens: Tensor) -> Tensor:

@@ -59,25 +59,28 @@ PRESETS["dit-fashion-mnist"] = Preset(
 )
 
 _FLOWERS = DiTTraining(
-    steps=20_000,
-    batch_size=256,
+    steps=6000,
+    batch_size=64,
     learning_rate=1e-3,
     muon_rate=2e-3,
     muon_decay=0.05,
-    warmup=300,
+    warmup=150,
     cooldown=0.5,
     clip=1.0,
+    ema=0.995,
+    flip=False,  # which halves the encoding
     timestep_distribution="log-normal",
     store="fp16",
-    checkpoint_every=5000,
+    checkpoint_every=250,
 )
 PRESETS["dit-oxford-flowers"] = Preset(
     DiTConfig(
         ("flower",),  # training takes the labels from the data's folders
         depth=8,
-        hidden_size=320,
-        num_heads=5,
+        hidden_size=256,
+        num_heads=4,
         patch_size=2,
+        input_size=16,
         prediction="velocity",
         learn_sigma=False,
         sampler_steps=16,

@@ -4,33 +4,41 @@ from collections.abc import Mapping
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from zoo.plugin import Stage, Value
-from zoo_dit.config import DiTConfig
 from zoo_dit.diffusion import Chain, Posterior
 from zoo_dit.model import LatentDiT
-from zoo_dit.network import DiT
-from zoo_dit.samplers import DDIM, DDPM, DPMSolver, Sampler, UniPC
+from zoo_dit.network import DiT, timestep_features
+from zoo_dit.samplers import DDIM, DDPM, DPMSolver, Fitted, Sampler, UniPC
 from zoo_dit.spacing import Timesteps
 
 
 class Plan(nn.Module):
-    """A row for each step, in the order taken: timestep, posterior, the sampler's own."""
+    """A row for each step, in the order taken: timestep, posterior, the sampler's own.
 
-    def __init__(self, config: DiTConfig, sampler: Sampler, spacing: str) -> None:
+    Also the timesteps' features, whose phases a lower precision would ruin.
+    """
+
+    def __init__(self, network: DiT, sampler: Sampler, spacing: str) -> None:
         super().__init__()
-        self.sampler, self.timesteps = sampler, Timesteps(spacing, config.timesteps)
+        config, self.sampler = network.config, sampler
+        own = isinstance(sampler, Fitted) and sampler.timesteps
+        self.timesteps = own or Timesteps(spacing, config.timesteps)
         # No buffers, so that they stay on the CPU, where the plan is made.
         self.signal, self.noise = (shares.float() for shares in Chain.of(config))
+        self.rates = network.condition.rates.cpu()
 
-    def forward(self, steps: Tensor) -> Tensor:
+    def forward(self, steps: Tensor) -> tuple[Tensor, Tensor]:
         count = steps.item()
         torch._check(count >= 2)
         index = torch.arange(count)
         t = self.timesteps(index, steps.cpu())
         chain = Chain(self.signal.index_select(0, t), self.noise.index_select(0, t))
         columns = [t, *Posterior.along(chain), *self.sampler.coefficients(chain, index)]
-        return torch.stack([column.float() for column in columns], dim=1).flip(0).to(steps.device)
+        schedule = torch.stack([column.float() for column in columns], dim=1).flip(0)
+        features = timestep_features(schedule[:, 0], self.rates)
+        return schedule.to(steps.device), features.to(steps.device)
 
 
 def _first(branches: Tensor, both: Tensor) -> Tensor:
@@ -41,16 +49,28 @@ def _first(branches: Tensor, both: Tensor) -> Tensor:
 
 
 class Start(nn.Module):
-    """The classes of the network's passes [passes, N], and what the first step reads."""
+    """What the steps read. The modulations are [steps, N + 1, ...], the null class's last.
 
-    def __init__(self, config: DiTConfig, sampler: Sampler) -> None:
+    `branches` [passes, N] has the rows of those that the network's passes take.
+    """
+
+    def __init__(self, network: DiT, sampler: Sampler) -> None:
         super().__init__()
-        self.null, self.memory = len(config.labels), sampler.memory
+        self.network, self.memory = network, sampler.memory
 
-    def forward(self, labels: Tensor, noise: Tensor, guidance: Tensor) -> tuple[Tensor, ...]:
+    def forward(
+        self, features: Tensor, labels: Tensor, noise: Tensor, guidance: Tensor
+    ) -> tuple[Tensor, ...]:
+        classes = F.pad(labels, (0, 1), value=len(self.network.config.labels))
+        rows = torch.arange(labels.shape[0], device=labels.device)
         # Guidance of 1 cancels the null class's pass, so that pass is left out.
-        branches = _first(torch.stack([labels, torch.full_like(labels, self.null)]), guidance != 1)
-        return branches, noise.clone(), *(torch.zeros_like(noise) for _ in self.memory)
+        branches = _first(torch.stack([rows, rows * 0 + labels.shape[0]]), guidance != 1)
+        return (
+            *self.network.modulations(features[:, None], classes),
+            branches,
+            noise.clone(),
+            *(torch.zeros_like(noise) for _ in self.memory),
+        )
 
 
 class Denoise(nn.Module):
@@ -62,19 +82,22 @@ class Denoise(nn.Module):
         self.interval = float(options["guided_from"]), float(options["guided_to"])
 
     def predict(
-        self, x: Tensor, t: Tensor, branches: Tensor, guidance: Tensor
+        self, x: Tensor, tables: list[Tensor], branches: Tensor, beyond_one: Tensor
     ) -> tuple[Tensor, Tensor]:
         """The guided prediction, and the variance output. Unguided channels follow the label."""
         passes, channels = branches.shape[0], x.shape[1]
-        output = self.network(x.repeat(passes, 1, 1, 1), t, branches.flatten())
+        modulations = (table.index_select(0, branches.flatten()) for table in tables)
+        output = self.network.denoise(x.repeat(passes, 1, 1, 1), *modulations).float()
         labelled, null = output[: x.shape[0]], output[-x.shape[0] :, :channels]
         predicted = labelled[:, :channels]
         guided = (torch.arange(channels, device=x.device) < self.guided)[:, None, None]
-        return predicted + (guidance - 1) * guided * (predicted - null), labelled[:, channels:]
+        return predicted + beyond_one * guided * (predicted - null), labelled[:, channels:]
 
     def forward(
         self,
         schedule: Tensor,
+        modulations: Tensor,
+        head_modulations: Tensor,
         branches: Tensor,
         guidance: Tensor,
         step: Tensor,
@@ -83,30 +106,32 @@ class Denoise(nn.Module):
     ) -> tuple[Tensor, ...]:
         t, *row = schedule.index_select(0, step).unbind(1)
         shared = len(Posterior._fields)
-        q = Posterior(*row[:shared])
+        q, own = Posterior(*row[:shared]), row[shared:]
         if self.interval != (0, 1):  # otherwise no shape depends on the step, and a GPU can replay
             low, high = (share * self.network.config.timesteps for share in self.interval)
             branches = _first(branches, (low <= t) & (t <= high))
-        predicted, v = self.predict(x, t, branches, guidance)
+        tables = [x.index_select(0, step).squeeze(0) for x in (modulations, head_modulations)]
+        predicted, v = self.predict(x, tables, branches, self.sampler.guidance(own, guidance - 1))
         x0 = q.clean(x, predicted, self.network.config.prediction)
         if self.network.config.vae is None:  # pixels have a range; latents have none
             x0 = x0.clamp(-1, 1)
         given = [e.index_select(1, step)[:, 0] if self.sampler.stochastic else e for e in extra]
-        return tuple(self.sampler.forward(q, row[shared:], x, x0, v, given))
+        return tuple(self.sampler.forward(q, own, x, x0, v, given))
 
 
 def stages(network: DiT, options: Mapping[str, Value]) -> list[Stage]:
     ddim = DDIM(float(options["eta"]))
     samplers = {"ddpm": DDPM(), "ddim": ddim, "dpmpp": DPMSolver(), "unipc": UniPC()}
-    sampler, config = samplers[str(options["sampler"])], network.config
+    sampler = samplers.get(str(options["sampler"])) or Fitted(network.config.fitted_steps)
+    prepared = ["modulations", "head_modulations", "branches"]
     carried = ["latents", *sampler.memory]
     noise = ["step_noise"] if sampler.stochastic else []
-    read = ["schedule", "branches", "guidance", "step", *carried, *noise]
+    read = ["schedule", *prepared, "guidance", "step", *carried, *noise]
+    given = ["timestep_features", "labels", "noise", "guidance"]
+    plan = Plan(network, sampler, str(options["spacing"]))
     return [
-        Stage("plan", Plan(config, sampler, str(options["spacing"])), ["steps"], ["schedule"]),
-        Stage(
-            "start", Start(config, sampler), ["labels", "noise", "guidance"], ["branches", *carried]
-        ),
+        Stage("plan", plan, ["steps"], ["schedule", "timestep_features"]),
+        Stage("start", Start(network, sampler), given, [*prepared, *carried]),
         Stage("denoise", Denoise(network, sampler, options), read, carried, "steps"),
         *(
             [Stage("decode", network.vae, ["latents"], ["pixels"])]

@@ -5,10 +5,12 @@ gets one step's `row` of them, the noisy `x`, the estimate `x0` and the variance
 """
 
 import math
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 
+from zoo_dit.config import FittedStep
 from zoo_dit.diffusion import Chain, Posterior
 
 Tensors = list[Tensor]
@@ -22,6 +24,10 @@ class Sampler:
 
     def coefficients(self, chain: Chain, index: Tensor) -> Tensors:
         raise NotImplementedError
+
+    def guidance(self, row: Tensors, beyond_one: Tensor) -> Tensor:
+        """How far this step's guidance goes beyond 1."""
+        return beyond_one
 
     def forward(
         self, q: Posterior, row: Tensors, x: Tensor, x0: Tensor, v: Tensor, extra: Tensors
@@ -129,3 +135,29 @@ class UniPC(DPMSolver):
         corrected = x + offset + correction * x0
         offset = from_change * (previous - x0) - from_estimate * x0
         return [*super().forward(q, solver, corrected, x0, v, extra), offset]
+
+
+class Fitted(Sampler):
+    """Timesteps and weights that were searched for one model (after Wang et al., arXiv 2505.21114)."""
+
+    memory = ("estimate", "earlier_estimate")
+
+    def __init__(self, steps: Sequence[FittedStep]) -> None:
+        self.visited = torch.tensor([step.timestep for step in reversed(steps)])
+        self.table = torch.tensor([(step.guidance, *step.weights) for step in reversed(steps)])
+
+    def timesteps(self, index: Tensor, count: Tensor) -> Tensor:
+        return self.visited.index_select(0, index)
+
+    def coefficients(self, chain: Chain, index: Tensor) -> Tensors:
+        return list(self.table.index_select(0, index).unbind(1))
+
+    def guidance(self, row: Tensors, beyond_one: Tensor) -> Tensor:
+        return row[0] * beyond_one
+
+    def forward(
+        self, q: Posterior, row: Tensors, x: Tensor, x0: Tensor, v: Tensor, extra: Tensors
+    ) -> Tensors:
+        (_, from_noisy, from_clean, from_last, from_earlier), (last, earlier) = row, extra
+        x = from_noisy * x + from_clean * x0 + from_last * last + from_earlier * earlier
+        return [x, x0, last.clone()]

@@ -43,8 +43,11 @@ class SlotModel(nn.Module):
 
     def slots(self, x: Tensor, noise: Tensor | None, iterations: int | None = None) -> Tensor:
         """[N, slots, slot_size]. Sampled slots need `noise` of that shape."""
-        inputs, device = self.encoder(x).float(), x.device.type
-        initial = self.slot_attention.initial(x.shape[0], noise)
+        return self.group(self.encoder(x), noise, iterations)
+
+    def group(self, encoded: Tensor, noise: Tensor | None, iterations: int | None) -> Tensor:
+        inputs, device = encoded.float(), encoded.device.type
+        initial = self.slot_attention.initial(inputs.shape[0], noise)
         mixed = torch.is_autocast_enabled(device)  # the recurrence needs float32
         with torch.autocast(device, enabled=False) if mixed else nullcontext():
             return self.slot_attention(inputs, initial, iterations or self.config.iterations)
@@ -67,11 +70,15 @@ class ObjectDiscovery(SlotModel):
         `cells` picks pixels, numbered row by row. They then take the place of H and W.
         """
         slots = self.slots(x, noise, iterations)
+        picture, masks, colours = self.render(slots, cells)
+        return picture, masks, slots, colours
+
+    def render(self, slots: Tensor, cells: Tensor | None = None) -> tuple[Tensor, Tensor, Tensor]:
         decoded = self.decoder(slots.flatten(0, 1), cells).float()
-        area = x.shape[2:] if cells is None else cells.shape
+        area = (self.config.image_size,) * 2 if cells is None else cells.shape
         decoded = decoded.reshape(*slots.shape[:2], 4, *area)
         colours, masks = decoded[:, :, :3], decoded[:, :, 3].softmax(dim=1)
-        return (colours * masks[:, :, None]).sum(dim=1), masks, slots, colours
+        return (colours * masks[:, :, None]).sum(dim=1), masks, colours
 
 
 class SetPrediction(SlotModel):

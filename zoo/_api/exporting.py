@@ -74,9 +74,9 @@ def _program(model: TorchModel, settings: Mapping[str, Any], freeze_all: bool) -
         else option
         for option in signature.options
     )
-    if model.device != "cpu":
-        model = TorchModel(model.blueprint, copy.deepcopy(model.module).cpu())
-    return model.runner(msgspec.structs.replace(signature, options=options), values)
+    module = model.module if model.device == "cpu" else copy.deepcopy(model.module).cpu()
+    in_float32 = TorchModel(model.blueprint, module)
+    return in_float32.runner(msgspec.structs.replace(signature, options=options), values)
 
 
 def _empty(module: nn.Module) -> None:
@@ -113,8 +113,9 @@ def export(
     if any(map(nn.parameter.is_lazy, model.module.state_dict(keep_vars=True).values())):
         raise ZooError("The model has a lazy layer with no weights yet. Run the model once.")
     precision, target = offered.pair(precision, target)
-    if precision == "fp32" and not (sample is None and tolerance is None):
-        raise ZooError("Samples and a tolerance are for a lower precision. Choose fp16 or int8.")
+    exact = precision == "fp32" and tolerance is None
+    if exact and sample is not None:
+        raise ZooError("Samples are for a lower precision. Choose fp16 or int8, or a tolerance.")
     if tolerance is not None and not (isinstance(tolerance, float) and 0 < tolerance <= 0.5):
         raise ZooError(f"tolerance must be above 0 and at most 0.5, not {tolerance!r}.")
     program = _program(model, settings, offered.freezes)
@@ -124,7 +125,7 @@ def export(
     )
     if isinstance(program.signature.input, TextInput):
         job = replace(job, caption=next(iter(stock_inputs(model, 1) or ()), None))
-    if precision != "fp32":
+    if not exact:
         job = _measured_on(model, job, sample)
     if weights_sha256:
         job = replace(job, release=lambda: _empty(model.module))

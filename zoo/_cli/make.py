@@ -1,4 +1,4 @@
-"""The commands that write a folder or take data: export, import, train, eval, new-plugin."""
+"""The commands that write a folder or take data."""
 
 import shlex
 from collections.abc import Sequence
@@ -80,6 +80,16 @@ def train(model: str, data: str, output: str, **choices: Any) -> None:
     _done(zoo.train(model, data, output, **choices))
 
 
+@click.command("fit-sampler")
+@click.argument("model", shell_complete=model_names())
+@_output
+@click.option("--steps", default=5, show_default=True, help="Of the new sampler.")
+@device_option
+def fit_sampler(model: str, output: str, **choices: Any) -> None:
+    """Copy a diffusion model, with a sampler of few steps that is searched for its weights."""
+    _done(zoo.fit_sampler(model, output, **choices))
+
+
 @click.command("eval")
 @click.argument("model", shell_complete=model_names())
 @_data
@@ -106,4 +116,4 @@ def new_plugin(name: str) -> None:
     click.echo(f"Try it with: pip install -e './{folder}[test]' && pytest {folder}", err=True)
 
 
-COMMANDS = [export, import_, train, eval_, new_plugin]
+COMMANDS = [export, import_, train, fit_sampler, eval_, new_plugin]

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import click
 
-DEVICES = "auto, cpu or cuda[:N]; for a bundle, also tensorrt[:N] or webgpu."
+DEVICES = "auto, cpu or cuda[:N]; for a bundle, also openvino, tensorrt[:N] or webgpu."
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 device_option = click.option("--device", default="auto", help=DEVICES)

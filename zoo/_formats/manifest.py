@@ -1,8 +1,10 @@
 """A bundle's `manifest.json`: all that running it takes, with no plugin."""
 
+import hashlib
 from pathlib import Path, PurePosixPath
 from typing import Any, Literal
 
+import msgspec
 from msgspec import Struct
 
 from zoo._formats.folder import CARD, About, Record, read_record
@@ -15,15 +17,15 @@ from zoo._utils.files import FileInfo, FileName, fault
 
 MANIFEST = "manifest.json"
 PIPELINE = "model.onnx"
-FORMAT_VERSION = 3  # earlier versions lack only keys whose defaults describe them
+FORMAT_VERSION = 4  # earlier versions lack only keys whose defaults describe them
 DATA_NODE = "/data/"  # in the name of each node that computes floats from the items' own
 
 Measure = Literal["peak", "rms"]
 
 
-def stage_file(stage: StageSpec) -> str:
-    """The name of a stage's graph in a bundle."""
-    return f"stage-{stage.name}.onnx"
+def stage_file(stage: StageSpec, for_cpu: bool = False) -> str:
+    """The name of a stage's graph in a bundle, or of its twin for ONNX Runtime's CPU provider."""
+    return f"stage-{stage.name}{'.cpu' if for_cpu else ''}.onnx"
 
 
 class ParityCase(Struct, frozen=True):
@@ -62,6 +64,7 @@ class Manifest(About, frozen=True, kw_only=True):
     ir_version: int
     signature: Signature
     stages: tuple[StageSpec, ...]
+    cpu_twins: tuple[str, ...] = ()  # the stages that have one
     graphs: str = "."  # the folder of the ONNX files
     files: dict[FileName, FileInfo]
     parity: Parity
@@ -72,7 +75,9 @@ class Manifest(About, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         check_stages(self.signature, self.stages)
-        graphs = [PurePosixPath(self.graphs, n) for n in (PIPELINE, *map(stage_file, self.stages))]
+        twins = (stage_file(stage, stage.name in self.cpu_twins) for stage in self.stages)
+        names = PIPELINE, *map(stage_file, self.stages), *twins
+        graphs = [PurePosixPath(self.graphs, name) for name in names]
         needed = {self.known_answer, *map(str, graphs), *self.signature.input.assets}
         if unlisted := needed - set(self.files):
             raise ValueError(f"files lacks {min(unlisted)}")
@@ -81,6 +86,11 @@ class Manifest(About, frozen=True, kw_only=True):
     def payload(self) -> dict[str, FileInfo]:
         """The files that must not change: all but the card, which is the user's to edit."""
         return {name: info for name, info in self.files.items() if name != CARD}
+
+    @property
+    def digest(self) -> str:
+        """A name for what runtimes build from these files."""
+        return hashlib.sha256(msgspec.json.encode(self.payload)).hexdigest()
 
     @property
     def may_hold_a_sample(self) -> bool:

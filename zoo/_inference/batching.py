@@ -12,8 +12,7 @@ from zoo._signature.outputs import Output
 
 def _padded_axes(kind: Input, encoded: Encoded) -> dict[int | str, np.ndarray]:
     """For each axis that is padded, a column with the items' own lengths along it."""
-    specs = kind.tensors()
-    return {specs[name].shape[1]: encoded.tensors[name] for name in kind.padding()}
+    return {kind.tensors()[name].shape[1]: encoded.tensors[name] for name in kind.padding()}
 
 
 def joined(
@@ -24,9 +23,12 @@ def joined(
     encoded: Encoded,
 ) -> np.ndarray:
     """One output's column. What it has for padding is left out."""
-    order = np.argsort(np.concatenate(batches))
     padded = _padded_axes(kind, encoded)
-    if padded.keys().isdisjoint(output.shape) and len({part.shape[1:] for part in parts}) == 1:
+    unpadded = padded.keys().isdisjoint(output.shape)
+    if unpadded and len(parts) == 1 and batches[0] == sorted(batches[0]):
+        return parts[0]
+    order = np.argsort(np.concatenate(batches))
+    if unpadded and len({part.shape[1:] for part in parts}) == 1:
         whole = np.concatenate(parts)
         return whole if (order[:-1] < order[1:]).all() else whole[order]
     rows, items = [row for part in parts for row in part], []

@@ -7,7 +7,7 @@ import os
 import re
 import secrets
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
@@ -15,32 +15,37 @@ from typing import TYPE_CHECKING, Any, Protocol
 from zoo._formats.folder import About
 from zoo._signature.encoded import Encoded
 from zoo._signature.options import Value
-from zoo._signature.signature import Signature, select
-from zoo._signature.stages import StageSpec, Tick
+from zoo._signature.signature import Signature, narrowed, select
+from zoo._signature.stages import StageSpec, Tick, needed
 from zoo._utils.errors import ZooError, expected_failures, unknown
 from zoo._utils.launcher import launched_place
-from zoo._utils.progress import progress
+from zoo._utils.progress import ticking
 
 if TYPE_CHECKING:
     import numpy as np
 
     from zoo._inference.result import Result
 
+CPUS = ("cpu", "openvino")  # the devices that are no GPU
+
 _GPU_BATCHES = 4  # a signature's batch suits a CPU's cache, and a GPU wants more at once
+_NOT_FINITE = ". Its weights are damaged, or an input or option is extreme."
 
 
 class Runner(Protocol):
     stages: Sequence[StageSpec]
 
-    def run(self, feeds: Mapping[str, np.ndarray], tick: Tick = ...) -> dict[str, np.ndarray]:
-        """The signature's result tensors for one batch. `tick` follows each run of a stage."""
+    def run(
+        self, feeds: Mapping[str, np.ndarray], tick: Tick = ..., wanted: Sequence[str] = ...
+    ) -> dict[str, np.ndarray]:
+        """One batch's result tensors, or the `wanted` ones. `tick` follows each run of a stage."""
 
 
 def parse_device(device: str) -> tuple[str, int]:
     """The kind of device, and the GPU's index: by default, this process's under a launcher."""
-    match = re.fullmatch(r"auto|cpu|webgpu|(?:cuda|tensorrt)(?::(\d{1,4}))?", str(device))
+    match = re.fullmatch(r"auto|cpu|openvino|webgpu|(?:cuda|tensorrt)(?::(\d{1,4}))?", str(device))
     if not match:
-        raise unknown("device", device, ["auto", "cpu", "cuda", "cuda:N", "tensorrt", "webgpu"])
+        raise unknown("device", device, ["auto", *CPUS, "cuda", "cuda:N", "tensorrt", "webgpu"])
     return match[0].partition(":")[0], int(match[1] or launched_place().local_rank)
 
 
@@ -50,6 +55,15 @@ def check_seed(seed: Any) -> int:
     if not hasattr(seed, "__index__") or not 0 <= seed < 2**32:
         raise ZooError(f"seed must be a whole number from 0 to {2**32 - 1}, not {seed!r}.")
     return operator.index(seed)
+
+
+def _in_lanes[Part](
+    run: Callable[[list[int]], Part], batches: list[list[int]], lanes: int
+) -> list[Part]:
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(lanes) as pool:
+        return list(pool.map(run, batches))
 
 
 class Model(ABC):
@@ -111,11 +125,13 @@ class Model(ABC):
         Args:
             inputs: One item, or a sequence of them.
             seed: Of the noise. By default, one is drawn, and the result has it.
-            given: Options, or noise to use as it is.
+            given: Options, or noise to use as it is. Also `outputs`, the names of those that you
+                want: the stages that only others need are skipped.
         """
         from zoo._inference.result import Result
 
         signature = select(self.describe, given)
+        signature = narrowed(signature, given)
         supplied = [(noise, given.pop(noise.name, None)) for noise in signature.noise]
         for noise, value in supplied:
             given |= {k: size for k, size in noise.implied(value).items() if given.get(k) is None}
@@ -138,38 +154,33 @@ class Model(ABC):
         noises: Mapping[str, np.ndarray],
     ) -> list[np.ndarray]:
         """A column for each output. `streams` has each item's seed and number, for its noise."""
-        from concurrent.futures import ThreadPoolExecutor
-
-        import numpy as np
-
         from zoo._inference.batching import joined
+        from zoo._inference.parity import require_finite
 
-        count = len(encoded.names)
+        count, wanted = len(encoded.names), signature.result_tensors
         runner, lanes = self.lanes(self.runner(signature, options), count)
-        usual = signature.max_batch * (1 if self.device == "cpu" else _GPU_BATCHES)
-        size = min(self.max_batch // lanes if self.max_batch else usual, -(-count // lanes))
-        batches = encoded.batches(signature.input, size)
-        iterations = sum(stage.iterations(options) for stage in runner.stages)
+        iterations = [stage.iterations(options) for stage in needed(runner.stages, wanted)]
+        usual = self._usual_batch(signature, max(iterations, default=1))
+        size = self.max_batch // lanes if self.max_batch else usual
+        batches = encoded.batches(signature.input, min(size, -(-count // lanes)))
 
         def run(items: list[int]) -> list[np.ndarray]:
             feeds = signature.stream_feeds([streams[item] for item in items], options)
             feeds |= {name: array[items] for name, array in noises.items()}
             feeds |= encoded.batch(signature.input, items)
-            tensors = runner.run(feeds, bar.update)
-            for name, array in tensors.items():
-                if not np.isfinite(array).all():
-                    raise ZooError(
-                        f"The model computed NaN or infinity in {name!r}. "
-                        "Its weights are damaged, or an input or option is extreme."
-                    )
+            tensors = runner.run(feeds, tick, wanted)
+            require_finite("The model", tensors, _NOT_FINITE)
             return [tensors[output.name] for output in signature.outputs]
 
-        with (
-            progress("Running", iterations * len(batches)) as bar,
-            ThreadPoolExecutor(lanes) as pool,
-        ):
-            parts = list(pool.map(run, batches) if lanes > 1 else map(run, batches))
+        with ticking("Running", sum(iterations) * len(batches)) as tick:
+            parts = list(_in_lanes(run, batches, lanes) if lanes > 1 else map(run, batches))
         return [
             joined(output, pieces, batches, signature.input, encoded)
             for output, *pieces in zip(signature.outputs, *parts, strict=True)
         ]
+
+    def _usual_batch(self, signature: Signature, iterations: int) -> int:
+        most = signature.max_batch
+        if signature.max_item_steps:
+            most = min(most, max(1, signature.max_item_steps // max(iterations, 1)))
+        return most * (1 if self.device in CPUS else _GPU_BATCHES)

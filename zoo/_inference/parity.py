@@ -13,11 +13,11 @@ from zoo._utils.errors import ZooError
 Arrays = Mapping[str, np.ndarray]
 
 
-def require_finite(who: str, tensors: Arrays) -> None:
+def require_finite(who: str, tensors: Arrays, advice: str = "") -> None:
     """Raise ZooError if `who` gave NaN or infinity."""
     for name, array in tensors.items():
-        if not np.isfinite(array).all():
-            raise ZooError(f"{who} gives NaN or infinity in {name}")
+        if array.dtype.kind == "f" and not np.isfinite(array).all():
+            raise ZooError(f"{who} gives NaN or infinity in {name}{advice}")
 
 
 def rms_error(found: np.ndarray, wanted: np.ndarray) -> float:

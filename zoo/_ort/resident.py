@@ -1,74 +1,69 @@
 """Running a stage on tensors that stay on the GPU, and replaying it for a shape that repeats."""
 
+import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from onnxruntime import OrtDeviceMemoryType, OrtValue, copy_tensors
 
-from zoo._ort.providers import Placement, webgpu_device
+from zoo._ort.memory import Form, Memory, Tensor, form_of
+from zoo._ort.providers import Placement
 from zoo._ort.sessions import Session, run_options
+from zoo._signature.stages import Tick
 from zoo._utils.errors import ZooError
 
 _RECORDINGS = 8  # for each stage. Each keeps its buffers, so further shapes run unrecorded.
 
-Tensor = Any  # an array on the host, or an OrtValue
+_numbers = itertools.count()
 
 
-_Form = tuple[tuple[int, ...], Any]  # a shape, and a NumPy type
-
-
-def _form(tensor: Tensor) -> _Form:
-    if isinstance(tensor, np.ndarray):
-        return tensor.shape, tensor.dtype.type
-    name = tensor.data_type().removeprefix("tensor(").removesuffix(")")
-    return tuple(tensor.shape()), np.dtype("float32" if name == "float" else name).type
-
-
-class Memory:
-    """A GPU's buffers. They are outside every session's arena, which a replay writes all over."""
-
-    def __init__(self, placement: Placement) -> None:
-        self._webgpu = placement.kind == "webgpu"
-        kind = "webgpu" if self._webgpu else "cuda"
-        self.place: dict[str, Any] = {"device_type": kind, "device_id": placement.index}
-
-    def empty(self, form: _Form) -> Any:
-        where = self.place
-        if self._webgpu:
-            where = {"memory_info": webgpu_device().memory_info(OrtDeviceMemoryType.DEFAULT)}
-        return OrtValue.ortvalue_from_shape_and_type(*form, **where)
-
-    def fill(self, buffer: Any, tensor: Tensor) -> Any:
-        if isinstance(tensor, np.ndarray):
-            tensor = OrtValue.ortvalue_from_numpy(np.asarray(tensor, order="C"))
-        if self._webgpu:
-            copy_tensors([tensor], [buffer])
-        else:
-            buffer.update_inplace(tensor)
-        return buffer
-
-    def upload(self, array: np.ndarray) -> Tensor:
-        """A single number goes with each run that needs it, and may be wanted on the host."""
-        return array if array.size == 1 else self.fill(self.empty(_form(array)), array)
-
-    def download(self, tensor: Tensor) -> np.ndarray:
-        if isinstance(tensor, np.ndarray):
-            return tensor
-        if self._webgpu and tensor.device_name() != "cpu":
-            blank = np.empty(*_form(tensor))
-            tensor = self.fill(OrtValue.ortvalue_from_numpy(blank), tensor)
-        return np.array(tensor.numpy())
-
-
-@dataclass(frozen=True)
 class _Recording:
-    binding: Any
-    options: Any
-    inputs: list[Any]
-    outputs: list[Any]
+    """A session bound to fixed buffers. Its first run is recorded, and later ones replay that."""
+
+    def __init__(self, session: Session, inputs: list[Any], outputs: list[Any]) -> None:
+        self._session, self.inputs, self.outputs = session, inputs, outputs
+        number = next(_numbers)
+        self._options = {wait: run_options(number, wait) for wait in (True, False)}
+        self._binding = session.native.io_binding()
+        for name, buffer in zip(session.inputs, inputs, strict=True):
+            self._binding.bind_ortvalue_input(name, buffer)
+        for name, buffer in zip(session.outputs, outputs, strict=True):
+            self._binding.bind_ortvalue_output(name, buffer)
+
+    def fill(self, memory: Memory, tensors: Sequence[Tensor]) -> None:
+        with self._session.running():
+            for buffer, tensor in zip(self.inputs, tensors, strict=True):
+                memory.fill(buffer, tensor)
+            self._binding.synchronize_inputs()
+
+    def run(self, wait: bool = True) -> list[Any]:
+        with self._session.running():
+            self._session.native.run_with_iobinding(self._binding, self._options[wait])
+        return self.outputs
+
+
+class _Loop:
+    """Two recordings, each of which writes what the other reads. So a step copies nothing."""
+
+    def __init__(
+        self, session: Session, memory: Memory, forms: Sequence[Form], carried: Sequence[int]
+    ) -> None:
+        even = list(map(memory.empty, forms))
+        odd = [memory.empty(forms[i]) if i in carried else buffer for i, buffer in enumerate(even)]
+        self._memory = memory
+        self._turns = [
+            _Recording(session, read, [written[index] for index in carried])
+            for read, written in ((even, odd), (odd, even))
+        ]
+
+    def __call__(self, tensors: Sequence[Tensor], count: int, tick: Tick) -> list[Any]:
+        """The steps are queued. Only the last is waited for."""
+        self._turns[0].fill(self._memory, tensors)
+        for step in range(count):
+            results = self._turns[step % 2].run(wait=step == count - 1)
+            tick()
+        return results
 
 
 def _on_host(infos: Sequence[Any]) -> list[bool]:
@@ -92,8 +87,9 @@ class ResidentStage:
         self._host_outputs = _on_host(native.get_output_memory_infos())
         # A replay skips the host's nodes, so it would not see a value that only they read.
         self._replays &= not any(self._host_outputs + _on_host(native.get_input_memory_infos()))
-        self._last: tuple[Sequence[_Form], Sequence[_Form]] = (), ()  # a run's inputs and outputs
+        self._last: tuple[Sequence[Form], Sequence[Form]] = (), ()  # a run's inputs and outputs
         self.recordings: dict[object, _Recording] = {}
+        self.loops: dict[object, _Loop | None] = {}
 
     def _run(self, tensors: Sequence[Tensor]) -> list[Any]:
         session, memory = self._session, self._memory
@@ -110,29 +106,27 @@ class ResidentStage:
             binding.clear_binding_inputs()
         return list(binding.get_outputs())
 
-    def _record(self, inputs: Sequence[_Form], outputs: Sequence[_Form]) -> _Recording:
-        session, options = self._session, run_options(len(self.recordings))
-        buffers = (list(map(self._memory.empty, side)) for side in (inputs, outputs))
-        recording = _Recording(session.native.io_binding(), options, *buffers)
-        for name, buffer in zip(session.inputs, recording.inputs, strict=True):
-            recording.binding.bind_ortvalue_input(name, buffer)
-        for name, buffer in zip(session.outputs, recording.outputs, strict=True):
-            recording.binding.bind_ortvalue_output(name, buffer)
-        return recording
+    def loop(self, tensors: Sequence[Tensor], carried: Sequence[int]) -> _Loop | None:
+        """For a stage whose outputs are its own inputs at these places. None if it has no replay."""
+        forms = tuple(map(form_of, tensors))
+        if self._replays and forms not in self.loops and len(self.loops) < _RECORDINGS:
+            with self._session.running():
+                steady = list(map(form_of, self._run(tensors))) == [forms[i] for i in carried]
+                made = _Loop(self._session, self._memory, forms, carried) if steady else None
+            self.loops[forms] = made
+        return self.loops.get(forms)
 
     def __call__(self, tensors: Sequence[Tensor]) -> list[Any]:
         """The second run in a row with the same shapes is recorded, and later ones replay it."""
-        shapes = tuple(map(_form, tensors))
+        forms = tuple(map(form_of, tensors))
         with self._session.running():
-            repeats = self._replays and shapes == self._last[0]
-            if repeats and shapes not in self.recordings and len(self.recordings) < _RECORDINGS:
-                self.recordings[shapes] = self._record(*self._last)
-            if (recording := self.recordings.get(shapes)) is None:
+            repeats = self._replays and forms == self._last[0]
+            if repeats and forms not in self.recordings and len(self.recordings) < _RECORDINGS:
+                inputs, outputs = (list(map(self._memory.empty, side)) for side in self._last)
+                self.recordings[forms] = _Recording(self._session, inputs, outputs)
+            if (recording := self.recordings.get(forms)) is None:
                 results = self._run(tensors)
-                self._last = shapes, list(map(_form, results))
+                self._last = forms, list(map(form_of, results))
                 return results
-            for buffer, tensor in zip(recording.inputs, tensors, strict=True):
-                self._memory.fill(buffer, tensor)
-            recording.binding.synchronize_inputs()
-            self._session.native.run_with_iobinding(recording.binding, recording.options)
-            return recording.outputs
+        recording.fill(self._memory, tensors)
+        return recording.run()

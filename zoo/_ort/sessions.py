@@ -65,9 +65,10 @@ class Session:
             return list(self.native.run(self.outputs, taken, self._run_options))
 
 
-def run_options(recording: int = -1) -> Any:
-    """`recording` numbers the GPU graph to capture or replay; -1 is none."""
+def run_options(recording: int = -1, wait: bool = True) -> Any:
+    """`recording` numbers the GPU graph to capture or replay; -1 is none. `wait` is for the GPU."""
     options = onnxruntime.RunOptions()
     options.log_severity_level = FATAL_ONLY
     options.add_run_config_entry("gpu_graph_id", str(recording))
+    options.add_run_config_entry("disable_synchronize_execution_providers", str(int(not wait)))
     return options

@@ -88,6 +88,10 @@ class Hooks(Protocol):
         """
 
     @hookspec(firstresult=True)
+    def zoo_fit_sampler(self, module: Module, config: Any, steps: int) -> Any:
+        """The config, with a sampler of so few steps that was searched for these weights."""
+
+    @hookspec(firstresult=True)
     def zoo_evaluate(
         self, model: Model, data: str, count: int | None, seed: int, options: Mapping[str, Value]
     ) -> dict[str, float]:

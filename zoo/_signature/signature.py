@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+import threading
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, Any
 
 from msgspec import Meta, Struct, structs
@@ -32,6 +33,7 @@ _COMMAND = {"seed", "device", "help", "output", "model", "threads", "zoom", "jso
 _RESERVED = {STEP, BATCH, *_COMMAND}
 _Drawn = ImageOutput | MasksOutput | AttentionOutput | ObjectsOutput | BoxesOutput
 _Output = _Drawn | ClassesOutput | VectorOutput | ArrayOutput
+_threads = threading.local()
 _THRESHOLD = Option(THRESHOLD, 0.5, "The score above which a box counts.", "host", 0, 1)
 
 
@@ -45,6 +47,7 @@ class Signature(Struct, frozen=True):
         noise: What is drawn from the seed.
         options: The scalars that steer a call.
         max_batch: How many items run at once, unless the user says otherwise.
+        max_item_steps: The most items times iterations in a batch, where memory grows with both.
 
     Example:
         Signature(
@@ -58,6 +61,7 @@ class Signature(Struct, frozen=True):
     noise: tuple[Noise, ...] = ()
     options: tuple[Option, ...] = ()
     max_batch: Annotated[int, Meta(ge=1)] = 8
+    max_item_steps: Annotated[int, Meta(ge=1)] | None = None
 
     def __post_init__(self) -> None:
         given: Any = self.input
@@ -99,6 +103,20 @@ class Signature(Struct, frozen=True):
         if not self.input.assets:
             return self
         return structs.replace(self, input=self.input.with_assets(assets))
+
+    def only(self, names: str | Iterable[str]) -> Signature:
+        """With these outputs, and those that they are drawn over or read with."""
+        outputs = {output.name: output for output in self.outputs}
+        wanted = list(names) if isinstance(names, list | tuple | set) else [names]
+        if not wanted:
+            raise ZooError(f"Name at least one output: {', '.join(outputs)}.")
+        for name in wanted:
+            if not isinstance(name, str) or name not in outputs:
+                raise unknown("output", name, outputs)
+        wanted += [
+            getattr(outputs[name], key, None) for name in wanted for key in ("over", "scores")
+        ]
+        return structs.replace(self, outputs=tuple(o for o in self.outputs if o.name in wanted))
 
     def detailed_output(self) -> Output:
         """The one that is drawn when the user asks for attention."""
@@ -156,9 +174,11 @@ class Signature(Struct, frozen=True):
         feeds = {o.name: np.array(options[o.name], specs[o.name].dtype) for o in self.graph_options}
         if not self.noise:
             return feeds
-        stream, draws = np.random.RandomState(0), []
+        if not hasattr(_threads, "stream"):  # making one takes far longer than seeding it
+            _threads.stream = np.random.RandomState(0)
+        stream, draws = _threads.stream, []
         for seed, item in streams:
-            stream.seed([seed, item])  # far quicker than a new one
+            stream.seed([seed, item])
             draws.append([noise.draw(stream, options) for noise in self.noise])
         for noise, column in zip(self.noise, zip(*draws, strict=True), strict=True):
             feeds[noise.name] = np.array(column, dtype=np.float32)
@@ -175,3 +195,11 @@ def select(describe: Describe, given: Mapping[str, Any]) -> Signature:
     exported = {option.name for option in base.options if option.scope == "export"}
     chosen = base.check({name: value for name, value in given.items() if name in exported})
     return describe(chosen) if chosen else base
+
+
+def narrowed(signature: Signature, given: dict[str, Any]) -> Signature:
+    """With only the "outputs" that it takes out of `given`. An option of that name comes first."""
+    if "outputs" not in given or any(option.name == "outputs" for option in signature.options):
+        return signature
+    names = given.pop("outputs")
+    return signature if names is None else signature.only(names)

@@ -58,18 +58,35 @@ def check_stages(signature: Signature, stages: Sequence[StageSpec]) -> None:
         raise ValueError(f"no stage writes {sorted(missing)}")
 
 
+def needed(stages: Sequence[StageSpec], wanted: Sequence[str]) -> list[StageSpec]:
+    """The stages that the `wanted` tensors depend on."""
+    names, kept = set(wanted), []
+    for stage in reversed(stages):
+        if not names.isdisjoint(stage.outputs):
+            names.update(stage.inputs)
+            kept.append(stage)
+    return kept[::-1]
+
+
+def run_stage(
+    backend: Backend, stage: StageSpec, tensors: dict[str, Any], count: int, tick: Tick
+) -> None:
+    """Run a stage so many times, and put what it writes in `tensors`."""
+    import numpy as np
+
+    for iteration in range(count):
+        if STEP in stage.inputs:
+            tensors[STEP] = backend.upload(np.array([iteration], dtype=np.int64))
+        results = backend.call(stage, [tensors[name] for name in stage.inputs])
+        tensors.update(zip(stage.outputs, results, strict=True))
+        tick()
+
+
 def execute(
     backend: Backend, feeds: Mapping[str, Any], wanted: Sequence[str], tick: Tick = lambda: None
 ) -> dict[str, Any]:
-    """Run every stage on the NumPy arrays in `feeds`, and return the `wanted` tensors."""
-    import numpy as np
-
+    """The `wanted` tensors, from the NumPy arrays in `feeds`. Only the stages they need are run."""
     tensors = {name: backend.upload(array) for name, array in feeds.items()}
-    for stage in backend.stages:
-        for iteration in range(stage.iterations(feeds)):
-            if STEP in stage.inputs:
-                tensors[STEP] = backend.upload(np.array([iteration], dtype=np.int64))
-            results = backend.call(stage, [tensors[name] for name in stage.inputs])
-            tensors.update(zip(stage.outputs, results, strict=True))
-            tick()
+    for stage in needed(backend.stages, wanted):
+        run_stage(backend, stage, tensors, stage.iterations(feeds), tick)
     return {name: backend.download(tensors[name]) for name in wanted}

@@ -21,7 +21,7 @@ from zoo._utils.files import locked, require_vacant, staged_folder
 
 def _torch_device(device: str) -> torch.device:
     kind, index = parse_device(device)
-    if kind in ("tensorrt", "webgpu"):
+    if kind in ("openvino", "tensorrt", "webgpu"):
         raise ZooError(f"The device {kind} runs bundles. Make one with: zoo export")
     if kind == "cpu" or (kind == "auto" and not torch.cuda.is_available()):
         return torch.device("cpu")
@@ -33,21 +33,33 @@ def _torch_device(device: str) -> torch.device:
 
 
 class TorchModel(Model):
-    def __init__(self, blueprint: Blueprint, module: nn.Module, max_batch: int | None = None):
+    def __init__(
+        self,
+        blueprint: Blueprint,
+        module: nn.Module,
+        max_batch: int | None = None,
+        precision: str = "fp32",
+    ):
         super().__init__(blueprint.record, max_batch)
+        self._autocast = {"fp32": None, "bf16": torch.bfloat16, "fp16": torch.float16}[precision]
         self.blueprint = blueprint
         self._module = module
 
     @classmethod
     def load(
-        cls, folder: Path, device: str, threads: int | None = None, max_batch: int | None = None
+        cls,
+        folder: Path,
+        device: str,
+        threads: int | None = None,
+        max_batch: int | None = None,
+        precision: str = "fp32",
     ) -> Self:
         blueprint, place = Blueprint.read(folder), _torch_device(device)
         if threads:
             torch.set_num_threads(threads)
         module = build_unfilled(blueprint)
         blueprint.plugin.call("zoo_load_weights", module=module, folder=folder)
-        return cls(blueprint, module.to(place).eval(), max_batch)
+        return cls(blueprint, module.to(place).eval(), max_batch, precision)
 
     @classmethod
     def fresh(cls, blueprint: Blueprint, device: str) -> Self:
@@ -72,7 +84,7 @@ class TorchModel(Model):
         stages = self.blueprint.plugin.call(
             "zoo_export", module=self.module, config=self.blueprint.config, options=exported
         )
-        return Program(signature, stages, torch.device(self.device))
+        return Program(signature, stages, torch.device(self.device), self._autocast)
 
     @expected_failures()
     def save(self, folder: str | os.PathLike[str]) -> Path:

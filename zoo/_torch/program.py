@@ -1,7 +1,7 @@
 """A program: a signature, and the PyTorch stages that compute it."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from itertools import chain
 from typing import Any
 
@@ -109,9 +109,18 @@ class _ToBytes(nn.Module):
 
 
 class Program:
-    """A plugin's stages, then the core's own that round pictures. Also the PyTorch back end."""
+    """A plugin's stages, then the core's own that round pictures. Also the PyTorch back end.
 
-    def __init__(self, signature: Signature, stages: Sequence[Stage], device: torch.device) -> None:
+    With `autocast`, layers compute in that type. What passes between stages stays float32.
+    """
+
+    def __init__(
+        self,
+        signature: Signature,
+        stages: Sequence[Stage],
+        device: torch.device,
+        autocast: torch.dtype | None = None,
+    ) -> None:
         stages = list(stages) if isinstance(stages, Iterable) else []
         if not stages or not all(isinstance(stage, Stage) for stage in stages):
             raise ZooError("The plugin's zoo_export must return a list of Stage objects.")
@@ -122,7 +131,7 @@ class Program:
         ]
         every = [*stages, *rounding]
         self.signature = signature
-        self.device = device
+        self.device, self._autocast = device, autocast
         self.stages: Sequence[StageSpec] = [stage.spec for stage in every]
         self.modules = {stage.spec.name: _InOrder(stage) for stage in every}
         for module in self.modules.values():
@@ -146,6 +155,8 @@ class Program:
     def call(self, stage: StageSpec, tensors: Sequence[Tensor]) -> Sequence[Tensor]:
         with torch.no_grad():
             results: Sequence[Tensor] = self.modules[stage.name](*tensors)
+        if self._autocast:
+            return [x.float() if x.dtype == self._autocast else x for x in results]
         return results
 
     @contextmanager
@@ -161,10 +172,11 @@ class Program:
                 module.training = True
 
     def run(
-        self, feeds: Mapping[str, np.ndarray], tick: Tick = lambda: None
+        self, feeds: Mapping[str, np.ndarray], tick: Tick = lambda: None, wanted: Sequence[str] = ()
     ) -> dict[str, np.ndarray]:
-        with self.evaluating():
-            tensors = execute(self, feeds, self.signature.result_tensors, tick)
+        lower = self._autocast and torch.autocast(self.device.type, self._autocast)
+        with self.evaluating(), lower or nullcontext():
+            tensors = execute(self, feeds, wanted or self.signature.result_tensors, tick)
         count = len(feeds[self.signature.input.name])
         for name, array in tensors.items():
             if array.shape[:1] != (count,):

@@ -4,12 +4,18 @@ from __future__ import annotations
 
 import logging
 import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from tqdm import tqdm
 
 log = logging.getLogger("zoo")
+
+_PATIENCE = 0.2  # seconds
 
 
 def progress(title: str, total: int, unit: str = "step", initial: int = 0) -> tqdm[Any]:
@@ -37,3 +43,26 @@ def progress(title: str, total: int, unit: str = "step", initial: int = 0) -> tq
         mininterval=0.1 if watched else 10,
         leave=not watched,
     )
+
+
+@contextmanager
+def ticking(title: str, total: int) -> Iterator[Callable[[], None]]:
+    """A function to call after each step. Work that ends quickly never pays for making a bar."""
+    due, lock = time.monotonic() + _PATIENCE, threading.Lock()
+    bar: tqdm[Any] | None = None
+    done = 0
+
+    def tick() -> None:
+        nonlocal bar, done
+        with lock:
+            done += 1
+            if bar is not None:
+                bar.update()
+            elif time.monotonic() > due:
+                bar = progress(title, total, initial=done)
+
+    try:
+        yield tick
+    finally:
+        if bar is not None:
+            bar.close()

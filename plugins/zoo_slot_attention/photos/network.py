@@ -77,8 +77,9 @@ class PhotoDiscovery(nn.Module):
     ) -> tuple[Tensor, Tensor]:
         """The masks [N, K, H, W] and the slots, of pictures [N, 3, H, W] in [-1, 1]."""
         features = self.backbone(x)[:, 1:]
-        slots = self.grouping.slots(features, noise, iterations)
-        logits = self.grouping.slot_attention.logits(self.grouping.encoder(features), slots)
+        encoded = self.grouping.encoder(features)
+        slots = self.grouping.group(encoded, noise, iterations)
+        logits = self.grouping.slot_attention.logits(encoded, slots)
         side = self.config.image_size
         grid = side // DINOv2.patch
         masks = smoothed(logits.softmax(dim=1), features, grid).unflatten(2, (grid, grid))

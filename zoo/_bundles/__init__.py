@@ -1,0 +1,1 @@
+"""Loaded bundles, and the choice of their back end. Imports no torch."""
