@@ -24,11 +24,12 @@ test: .venv/.installed-dev
 test-slow: .venv/.installed-dev
 	$(PYTEST) -m slow
 
-# OpenVINO asks for an older NumPy than it needs. The tests also need Node.js and Chromium.
+# OpenVINO stays out of .venv, where it would become every test's back end and hold NumPy back.
+# These tests also need Node.js and Chromium.
 test-runtimes: .venv/.installed-dev
-	$(INSTALL) --quiet --no-deps openvino
+	$(INSTALL) --quiet --no-deps --upgrade --target build/openvino openvino nncf pydot
 	cd tests/runtimes && npm install --ignore-scripts --no-package-lock --no-audit --no-fund
-	"$(BIN)/python" -m pytest -m runtimes
+	PYTHONPATH="$(CURDIR)/build/openvino" "$(BIN)/python" -m pytest -m runtimes
 
 lint: .venv/.installed-dev
 	"$(BIN)/ruff" check .

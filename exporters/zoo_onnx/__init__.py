@@ -6,12 +6,13 @@ from pathlib import Path
 
 from zoo import plugin
 
-_PRECISIONS, _TARGETS = ("fp32", "fp16", "int8"), ("portable", "cpu", "cuda")
+_PRECISIONS, _TARGETS = ("fp32", "fp16", "int8"), ("portable", "cpu", "openvino", "cuda")
 _PAIRS = [
     ("fp32", "portable"),
     ("fp16", "portable"),
     ("fp32", "cpu"),
     ("int8", "cpu"),
+    ("int8", "openvino"),
     ("fp16", "cuda"),
     ("fp32", "cuda"),
 ]

@@ -86,11 +86,15 @@ def without_samples(job: ExportJob) -> ExportJob | None:
     return None if job.samples is job.examples else replace(job, samples=job.examples)
 
 
-def check_independence(job: ExportJob) -> None:
+def check_independence(job: ExportJob, several: Case) -> None:
     """Parity cannot show that items mix, since the graphs then mix them as PyTorch does."""
-    program = job.program
+    program, specs = job.program, job.program.signature.input.tensors().values()
     with _FastProducts():
-        program.require_independent_items({o.name: _probe(o, 1) for o in program.signature.options})
+        if all(spec.dtype == "int64" for spec in specs):  # ids are as unlike as they can be
+            program.require_alike_alone(several.feeds, several.expected, [1])
+        else:
+            options = {option.name: _probe(option, 1) for option in program.signature.options}
+            program.require_independent_items(options)
 
 
 def calibration_feeds(job: ExportJob) -> Arrays:

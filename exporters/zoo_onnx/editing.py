@@ -46,6 +46,15 @@ class Ops:
 
         return add
 
+    def split(self, x: ir.Value, count: int, axis: int) -> list[ir.Value]:
+        """Into equal parts."""
+        node = self.Split(x, axis=axis, num_outputs=count).producer()
+        assert node
+        node.resize_outputs(count)
+        for index, part in enumerate(node.outputs):
+            part.name = f"{node.name}:{index}"
+        return list(node.outputs)
+
     def scan(self, body: Callable[..., ir.Value], *inputs: ir.Value) -> ir.Value:
         """The floats that `body(op, *rows)` gives for each row of `inputs`, stacked."""
         rows = [ir.val(f"row_{next(_serial)}", x.dtype or ir.DataType.FLOAT) for x in inputs]
@@ -64,17 +73,23 @@ def replace(old: ir.Value, new: ir.Value) -> None:
     old.replace_all_uses_with(new, replace_graph_outputs=True)
 
 
-def apply(model: ir.Model, rule: Rule) -> None:
-    """Try `rule` on each node."""
+def tidy(model: ir.Model) -> None:
+    """After a change: drop what is unused, and infer the new values' shapes."""
+    RemoveUnusedNodesPass()(model)
+    model.opset_imports.update({node.domain: 1 for node in model.graph if node.domain})
+    ShapeInferencePass(strict_mode=False)(model)
+
+
+def apply(model: ir.Model, rule: Rule) -> bool:
+    """Try `rule` on each node. Whether it changed any."""
     changed = False
     for node in list(model.graph):
         if found := rule(Ops(model.graph, node), node):
             replace(*found)
             changed = True
     if changed:
-        RemoveUnusedNodesPass()(model)
-        model.opset_imports.update({node.domain: 1 for node in model.graph if node.domain})
-        ShapeInferencePass(strict_mode=False)(model)
+        tidy(model)
+    return changed
 
 
 def array(value: ir.Value | None) -> np.ndarray | None:
@@ -99,9 +114,26 @@ def setting(node: ir.Node, name: str, default: Any = None) -> Any:
     return list(value) if isinstance(value, tuple) else value
 
 
+def matrix(node: ir.Node) -> np.ndarray | None:
+    """The weights [inputs, outputs] of a plain linear layer."""
+    weights = array(optional(node, 1)) if node.op_type in ("MatMul", "Gemm") else None
+    usual = [setting(node, "alpha", 1), setting(node, "beta", 1), setting(node, "transA", 0)]
+    if weights is None or weights.ndim != 2 or weights.dtype != np.float32 or usual != [1, 1, 0]:
+        return None
+    return weights.T if setting(node, "transB", 0) else weights
+
+
 def made_by(value: ir.Value, *op_types: str) -> ir.Node | None:
     node = value.producer()
     return node if node is not None and node.op_type in op_types else None
+
+
+def biased(value: ir.Value) -> ir.Node | None:
+    """The Add that made `value`, if it adds a constant for each place along the last axis."""
+    node = made_by(value, "Add")
+    if node is None or (bias := array(node.inputs[1])) is None:
+        return None
+    return node if list(bias.shape) == sizes(operand(node, 0))[-1:] else None
 
 
 def read_only_by(value: ir.Value, *op_types: str) -> ir.Node | None:

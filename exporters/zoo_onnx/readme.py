@@ -3,6 +3,7 @@
 from pathlib import PurePosixPath
 
 from zoo.plugin.exporter import PIPELINE, ExportJob, Parity, card
+from zoo_onnx.graphs import Written
 from zoo_onnx.programs import JAVASCRIPT, PYTHON, Language
 
 
@@ -16,9 +17,12 @@ def _instructions(job: ExportJob, language: Language, title: str, path: str) -> 
     ]
 
 
-def bundle_card(job: ExportJob, parity: Parity, graphs: str, alone: bool) -> str:
-    """`alone` says that the pipeline needs no data file."""
-    signature, path = job.program.signature, str(PurePosixPath(graphs, PIPELINE))
+def bundle_card(job: ExportJob, parity: Parity, graphs: str, written: Written) -> str:
+    signature, path = job.program.signature, str(PurePosixPath(graphs, written.pipeline))
+    expanded = (
+        f"It has operators that only the CUDA provider runs. `{written.pipeline}` has them "
+        "expanded, for a CPU. "
+    )
     measure = "largest value" if parity.measure == "peak" else "root mean square"
     serving = [
         "## On Triton",
@@ -29,7 +33,8 @@ def bundle_card(job: ExportJob, parity: Parity, graphs: str, alone: bool) -> str
         *(serving if job.format == "triton" else []),
         "## Without plugzoo",
         f"`{PIPELINE}` is the whole pipeline, so any ONNX Runtime binding runs it in one call. "
-        + ("" if alone else "Keep it beside its data file. ")
+        + ("" if written.pipeline == PIPELINE else expanded)
+        + ("" if written.self_contained else "Keep it beside its data file. ")
         + "These programs take one item, and draw the noise of seed 0.",
         *_instructions(job, PYTHON, "Python", path),
         *_instructions(job, JAVASCRIPT, "JavaScript", path),

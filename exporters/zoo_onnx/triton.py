@@ -34,8 +34,10 @@ def _tensor(role: str, name: str, dtype: str, dims: Sequence[int]) -> str:
     return f"{role} {{ {' '.join(fields)}{'' if dims else ' reshape { shape: [] }'} }}"
 
 
-def write_config(job: ExportJob, folder: Path, results: Mapping[str, np.ndarray]) -> None:
-    """`results` are those of any run.
+def write_config(
+    job: ExportJob, folder: Path, pipeline: str, results: Mapping[str, np.ndarray]
+) -> None:
+    """`pipeline` names the graph that a CPU can load, and `results` are those of any run.
 
     Triton joins only requests of one shape, so an input's axes are fixed where they can be. An
     output's must be as ONNX Runtime reports them, with -1 for any that it cannot tell.
@@ -49,13 +51,14 @@ def write_config(job: ExportJob, folder: Path, results: Mapping[str, np.ndarray]
     def dims(shape: Sequence[int | str]) -> list[int]:
         return [fixed.get(axis, -1) if isinstance(axis, str) else axis for axis in shape]
 
-    outputs = Session(folder / graph_folder(job) / PIPELINE, Placement()).native.get_outputs()
+    outputs = Session(folder / graph_folder(job) / pipeline, Placement()).native.get_outputs()
     shapes = {o.name: [n if isinstance(n, int) else -1 for n in o.shape[1:]] for o in outputs}
+    on_cpu = job.target in ("cpu", "openvino")
     lines = [
         'backend: "onnxruntime"',
-        f"max_batch_size: {max(signature.max_batch, 1 if job.target == 'cpu' else _GPU_BATCH)}",
+        f"max_batch_size: {max(signature.max_batch, 1 if on_cpu else _GPU_BATCH)}",
         f"dynamic_batching {{ max_queue_delay_microseconds: {_QUEUE_MICROSECONDS} }}",
-        *(["instance_group { kind: KIND_CPU }"] if job.target == "cpu" else [_NO_TF32]),
+        *(["instance_group { kind: KIND_CPU }"] if on_cpu else [_NO_TF32]),
         *(
             _tensor("input", name, spec.dtype, dims(spec.shape[1:]))
             for name, spec in signature.tensors().items()

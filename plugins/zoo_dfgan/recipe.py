@@ -82,8 +82,6 @@ def recipe(
     projected = training.critic == "projected"
     if training.batch_size < 2:
         raise ZooError("A DF-GAN needs a batch_size of at least 2.")
-    if training.compile and not projected:
-        raise ZooError("The paper's gradient penalty cannot be compiled. Set critic=projected.")
     if start is not None:
         check_changes(config, start.config)
     training = replace(training, new_words=training.new_words and not training.encoders)
@@ -130,6 +128,7 @@ def recipe(
                 critic,
                 contest.discriminator_loss,
                 _optimizers(critic, training, training.discriminator_rate),
+                compilable=projected,
             ),
             Objective(
                 painter,

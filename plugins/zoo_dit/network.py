@@ -4,6 +4,7 @@ Shapes: N batch, T tokens, D width, C channels, S input side, P patch side.
 """
 
 import math
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -121,7 +122,7 @@ class DiT(nn.Module):
         They do not depend on the picture, so a sampler computes those of all its steps at once.
         """
         c = F.silu(self.condition(features, labels))
-        blocks = torch.cat([block.modulation(c) for block in self.blocks], dim=-1)
+        blocks = torch.cat([cast(Block, block).modulation(c) for block in self.blocks], dim=-1)
         parts = (x.unflatten(-1, (-1, c.shape[-1])) for x in (blocks, self.head_modulation(c)))
         # The layers give a scale's difference from 1, and a scale is the second of each three.
         blocks, head = (

@@ -138,7 +138,7 @@ class UniPC(DPMSolver):
 
 
 class Fitted(Sampler):
-    """Timesteps and weights that were searched for one model (after Wang et al., arXiv 2505.21114)."""
+    """Timesteps and weights searched for one model (after Wang et al., arXiv 2505.21114)."""
 
     memory = ("estimate", "earlier_estimate")
 

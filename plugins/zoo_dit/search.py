@@ -1,6 +1,6 @@
 """Fitting a sampler of few steps to a model, by gradient descent on its timesteps and weights.
 
-It learns to arrive where many steps of DPM-Solver++ arrive, from the same noise. That takes no data.
+It learns to arrive where many steps of DPM-Solver++ arrive, from the same noise.
 """
 
 import math

@@ -12,7 +12,7 @@ from zoo._api.arguments import Settings, check_counts
 from zoo._api.export import export
 from zoo._api.load import build, load
 from zoo._formats.manifest import is_bundle, read_manifest
-from zoo._inference.model import Model, parse_device
+from zoo._inference.model import CPUS, Model, parse_device
 from zoo._plugins.discovery import presets
 from zoo._plugins.samples import stock_inputs
 from zoo._signature.encoded import Encoded
@@ -59,7 +59,7 @@ def _measure(
     inputs = _inputs(model, batch)
     times: list[float] = []
     result = model(inputs, seed=0, **options)
-    if model.device != "cpu":  # the second call records
+    if model.device not in CPUS:  # the second call records
         model(inputs, seed=0, **options)
     while len(times) < _RUNS or sum(times) < _SECONDS:
         start = time.perf_counter()
@@ -78,7 +78,9 @@ def _measure(
     else:
         np.savez(answer, allow_pickle=False, **centred)
     latency = statistics.median(times)
+    in_bundle = "openvino" if model.device == "openvino" else "onnxruntime"
     return {
+        "backend": in_bundle if is_bundle(Path(folder)) else "pytorch",
         "device": model.device,
         "load_s": loading,
         "latency_ms": 1000 * latency,
@@ -113,21 +115,27 @@ def _rows(
         timed = in_new_process(_measure, folder=str(folder), **asked) | {
             "error": manifest.parity.worst
         }
-        yield {"backend": "onnxruntime", "precision": manifest.precision, **timed}
+        yield {"precision": manifest.precision, **timed}
         return
     kind = parse_device(asked["device"])[0]
     kind = ("cuda" if _has_gpu() else "cpu") if kind == "auto" else kind
-    same = {"tensorrt": asked["device"].replace("tensorrt", "cuda"), "webgpu": "cpu"}
+    same = {
+        "tensorrt": asked["device"].replace("tensorrt", "cuda"),
+        "webgpu": "cpu",
+        "openvino": "cpu",
+    }
     log.info("Timing PyTorch")
     in_torch = asked | {"device": same.get(kind, asked["device"])}
     yield {
-        "backend": "pytorch",
         "precision": "fp32",
         **in_new_process(_measure, folder=str(folder), **in_torch),
     }
-    for precision in precisions or ("fp32", "int8" if kind == "cpu" else "fp16"):
-        row: Row = {"backend": "onnxruntime", "precision": precision}
-        target = {"cpu": "cpu", "cuda": "cuda"}.get(kind, "portable")
+    for precision in precisions or ("fp32", "int8" if kind in CPUS else "fp16"):
+        row: Row = {
+            "backend": "openvino" if kind == "openvino" else "onnxruntime",
+            "precision": precision,
+        }
+        target = kind if kind == "cuda" or (kind in CPUS and precision == "int8") else "portable"
         choices: Row = {"precision": precision, "target": target, "settings": options}
         try:
             bundle = export(folder, scratch / "bundle", **choices)

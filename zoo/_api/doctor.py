@@ -61,6 +61,23 @@ def _provider(kind: str) -> Check:
     return _check(kind, "runs a test graph")
 
 
+def _describe_openvino() -> str:
+    from zoo._openvino import engine
+
+    return f"{engine.release()}; this CPU has {'bf16' if engine.has_bf16() else 'no bf16'}"
+
+
+def _openvino() -> Check:
+    from zoo._openvino.engine import GET_OPENVINO, is_installed
+
+    try:
+        if is_installed():
+            return _check("openvino", in_new_process(_describe_openvino))
+        return _check("openvino", "not installed", GET_OPENVINO)
+    except ZooError as error:
+        return _check("openvino", str(error), GET_OPENVINO)
+
+
 def _describe_torch() -> str:
     import torch
 
@@ -93,4 +110,4 @@ def doctor() -> list[Check]:
         ("TensorRT libraries", "load", library_obstacle("tensorrt")),
     ]
     checks = [_check(name, *((o.cause, o.fix) if o else (fine,))) for name, fine, o in parts]
-    return [wheels, *checks, *map(_provider, PROVIDERS), _torch()]
+    return [wheels, *checks, *map(_provider, PROVIDERS), _openvino(), _torch()]

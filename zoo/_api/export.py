@@ -33,9 +33,9 @@ def export(
         settings: Options to fix at these values.
         format: `onnx`, `triton`, or a plugin's.
         precision: `fp32`, `fp16` or `int8`. The default is fp32, or fp16 for `cuda`.
-        target: `portable`, `cpu` or `cuda`. The default is portable, or `cpu` for int8.
+        target: `portable`, `cpu`, `openvino` or `cuda`. By default portable, or `cpu` for int8.
         sample: Typical inputs, to measure a lower precision on. The bundle keeps no copy.
-        tolerance: The error that a lower precision may have.
+        tolerance: The error that a lower precision may have. With fp32, that is a runtime's bf16.
 
     Example:
         zoo.export("dit-fashion", "bundle", settings={"steps": 8})

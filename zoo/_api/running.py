@@ -1,6 +1,6 @@
 """What `zoo run` and `zoo.stream` both check, before a download or a slow load."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,14 +15,21 @@ class Checked:
     located: Located
     signature: Signature
     options: dict[str, Value]  # all of them, with their defaults filled in
+    keywords: dict[str, Any]  # for each call: those, and any choice of outputs
 
 
 def checked_run(
-    model: ModelName, settings: Mapping[str, Any], zoom: int, attention: bool
+    model: ModelName,
+    settings: Mapping[str, Any],
+    zoom: int,
+    attention: bool,
+    outputs: Sequence[str] | None,
 ) -> Checked:
     located = locate(model)
     signature = select(located.outline()[1], settings)
+    signature = signature if outputs is None else signature.only(outputs)
     check_zoom(zoom)
     if attention:
         signature.detailed_output()
-    return Checked(located, signature, signature.values(settings))
+    options = signature.values(settings)
+    return Checked(located, signature, options, options | ({"outputs": outputs} if outputs else {}))

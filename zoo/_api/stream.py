@@ -85,9 +85,11 @@ def stream(
     count: int | None = None,
     seed: int | None = None,
     device: str = "auto",
+    precision: str | None = None,
     threads: int | None = None,
     zoom: int = 1,
     attention: bool = False,
+    outputs: Sequence[str] | None = None,
     settings: Settings = None,
 ) -> Path:
     """Write many items to a folder, as 000000.png and so on.
@@ -102,9 +104,11 @@ def stream(
         count: Go round the inputs for this many items.
         seed: By default, the stopped run's, or a new one.
         device: As for `load`.
+        precision: As for `load`.
         threads: CPU threads.
         zoom: Enlarge the pixels.
         attention: Draw each word's map too.
+        outputs: Only these results.
         settings: The model's options.
 
     Example:
@@ -112,13 +116,16 @@ def stream(
     """
     if count is not None and not (isinstance(count, int) and 1 <= count <= MAX_COUNT):
         raise ZooError(f"count must be a whole number from 1 to {MAX_COUNT:,}, not {count!r}.")
-    asked, folder = checked_run(model, settings or {}, zoom, attention), Path(output).expanduser()
+    asked = checked_run(model, settings or {}, zoom, attention, outputs)
+    folder = Path(output).expanduser()
     signature, options = asked.signature, asked.options
     items = Items.of(signature.input, inputs)
     place = launched_place()
     shared = max(1, cores() // place.local_processes) if place.local_processes > 1 else None
-    loaded = load(model, device=device, threads=threads or shared)
+    loaded = load(model, device=device, precision=precision, threads=threads or shared)
     drawing: dict[str, Any] = {"zoom": zoom, "attention": attention}
+    if outputs:
+        drawing["outputs"] = [each.name for each in signature.outputs]
     digests = _model_digest(asked.located.folder(), signature), items.digest
     wanted = _Record(FORMAT_VERSION, *digests, check_seed(seed), options, drawing)
     record = _agreed(folder, wanted, any_seed=seed is None)
@@ -131,7 +138,7 @@ def stream(
             log.info("%d of %d items are there already", len(own) - len(left), len(own))
         for numbers in chunks(loaded, left):
             stamps = [run.stamp(number) for number in numbers]  # first, lest a file change after
-            result = loaded(items.take(numbers), seed=record.seed, **options)
+            result = loaded(items.take(numbers), seed=record.seed, **asked.keywords)
             for index, (number, stamp) in enumerate(zip(numbers, stamps, strict=True)):
                 result.save_item(index, folder / item_name(number), zoom, attention, stamp)
     log.info("Ran on %s with --seed %d.", loaded.device, record.seed)

@@ -11,8 +11,8 @@ from zoo._utils.errors import ZooError, expected_failures
 
 
 def _replay(folder: Path, device: str) -> str:
-    from zoo._inference.parity import known_answer_error
     from zoo._bundles.model import BundleModel
+    from zoo._inference.parity import known_answer_error
 
     model = BundleModel(folder, device)
     error = known_answer_error(folder, model.manifest, model.backend.run, model.device)

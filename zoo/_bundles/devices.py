@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from zoo._bundles.openvino import on_openvino
+from zoo._bundles.openvino import may_take_bf16, on_openvino
 from zoo._formats.manifest import Manifest
 from zoo._inference.model import parse_device
 from zoo._openvino import engine
@@ -26,7 +26,9 @@ def _on_gpu(graphs: Path, manifest: Manifest, placement: Placement) -> DeviceRun
             f"Cannot run on {placement.device}: this bundle is for the CPU. "
             "Export the model with --target cuda or --target portable."
         )
-    return DeviceRunner(graphs, manifest.signature, manifest.stages, placement)
+    # For this target, a twin has the expansions of operators that only the CUDA provider runs.
+    twins = manifest.cpu_twins if manifest.target == "cuda" != placement.kind else ()
+    return DeviceRunner(graphs, manifest.signature, manifest.stages, placement, twins)
 
 
 def _on_openvino(
@@ -63,14 +65,12 @@ def open_runner(
             return _on_gpu(graphs, manifest, Placement("cuda", index % gpus, threads, options))
         except ZooError as error:
             log.warning("Using the CPU. %s", error)
-    if (
-        kind == "auto"
-        and manifest.target in _FOR_OPENVINO
-        and engine.is_installed()
-        and not options
-    ):
+    suits = manifest.target in _FOR_OPENVINO and not options
+    if kind == "auto" and suits and engine.is_installed():
         try:
-            return _on_openvino(folder, manifest, threads, options)
+            if not manifest.cpu_twins or may_take_bf16(manifest):
+                return _on_openvino(folder, manifest, threads, options)
+            log.info("Using ONNX Runtime, whose convolutions beat OpenVINO's in float32.")
         except ZooError as error:
             log.warning("Using ONNX Runtime. %s", error)
     placement = Placement("cpu", 0, threads, options)

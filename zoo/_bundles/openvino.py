@@ -18,7 +18,7 @@ from zoo._ort.providers import Placement
 from zoo._ort.runners import StageRunner
 from zoo._signature.outputs import ImageOutput
 from zoo._signature.stages import StageSpec
-from zoo._utils.errors import ZooError, summary
+from zoo._utils.errors import ZooError
 from zoo._utils.files import cores
 from zoo._utils.progress import log
 
@@ -76,15 +76,16 @@ def _error(folder: Path, manifest: Manifest, runner: OpenVINORunner) -> float:
     return error
 
 
+def may_take_bf16(manifest: Manifest) -> bool:
+    """Float32's own tolerance, whose measure is the peak, never allows it."""
+    return manifest.parity.measure == "rms" and engine.has_bf16()
+
+
 def on_openvino(folder: Path, manifest: Manifest, threads: int | None) -> OpenVINORunner:
     """Export checked the graphs in another runtime, so this first replays their known answer."""
-    try:
-        engine.core()
-    except (ImportError, RuntimeError) as error:
-        raise ZooError(f"it does not load ({summary(error)})") from error
     graphs, parity = folder.absolute() / manifest.graphs, manifest.parity
     exact = OpenVINORunner(graphs, manifest, Settings(threads or cores()))
-    if parity.measure == "rms" and engine.has_bf16():  # float32's own tolerance never allows it
+    if may_take_bf16(manifest):
         quick = exact.with_settings(bf16=True)
         with suppress(ZooError):
             if _error(folder, manifest, quick) <= _BF16_SHARE * parity.tolerance:

@@ -40,9 +40,15 @@ def _done(folder: Path) -> None:
 @settings_option("Freeze one of the model's options.")
 @click.option("--format", default="onnx", show_default=True, help="onnx, or triton.")
 @click.option("--precision", help="fp32, fp16 or int8.  [default: fp32; for cuda, fp16]")
-@click.option("--target", help="portable, cpu or cuda.  [default: portable; for int8, cpu]")
+@click.option(
+    "--target", help="portable, cpu, openvino or cuda.  [default: portable; for int8, cpu]"
+)
 @click.option("--sample", metavar="INPUT", multiple=True, help="To measure fp16 or int8 on.")
-@click.option("--tolerance", type=float, help="Their error's limit.  [default: 0.02 and 0.05]")
+@click.option(
+    "--tolerance",
+    type=float,
+    help="Their error's limit. With fp32, it lets OpenVINO take bf16.  [default: 0.02 and 0.05]",
+)
 def export(model: str, output: str, sample: Sequence[str], **choices: Any) -> None:
     """Export the whole pipeline to ONNX, and verify it against PyTorch."""
     _done(zoo.export(model, output, sample=list(sample) or None, **choices))

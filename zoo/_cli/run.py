@@ -49,7 +49,7 @@ def _command(about: str, signature: Signature | None) -> click.Command:
         for option in (signature.options if signature else ())
     ]
     attends = signature and any(o.has_details(signature.input) for o in signature.outputs)
-    many = [  # a model's own option of one of these names comes first
+    shared = [  # a model's own option of one of these names comes first
         click.Option(
             ["--inputs", "inputs_file"],
             metavar="FILE",
@@ -62,13 +62,21 @@ def _command(about: str, signature: Signature | None) -> click.Command:
             help="Go round the inputs for this many items. With this or --inputs, a folder/ is "
             "resumable, and launchers share it out.",
         ),
+        click.Option(
+            ["--outputs", "wanted"],
+            metavar="NAME,...",
+            help="Only these results. What only the others need is not computed.",
+        ),
+        click.Option(
+            ["--precision", "arithmetic"], help="In PyTorch: fp32, or for a GPU bf16 or fp16."
+        ),
     ]
     params = [
         click.Argument(["model"], shell_complete=model_names()),
         click.Argument(
             ["inputs"], metavar="INPUT...", nargs=-1, shell_complete=_completer(signature)
         ),
-        *(param for param in many if param.opts[0] not in {option.opts[0] for option in own}),
+        *(param for param in shared if param.opts[0] not in {option.opts[0] for option in own}),
         click.Option(
             ["-o", "--output"],
             metavar="PATH",

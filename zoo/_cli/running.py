@@ -107,6 +107,8 @@ def run_model(
     attention: bool,
     inputs_file: str | None = None,
     item_count: int | None = None,
+    wanted: str | None = None,
+    arithmetic: str | None = None,
     **options: Any,
 ) -> None:
     from zoo._inference.one_file import check_one_file
@@ -114,7 +116,9 @@ def run_model(
 
     if output is not None:
         check_destination(output)
-    asked = checked_run(model, options, zoom, attention)
+    outputs = None if wanted is None else wanted.replace(",", " ").split()
+    asked = checked_run(model, options, zoom, attention, outputs)
+    place: dict[str, Any] = {"device": device, "threads": threads, "precision": arithmetic}
     signature, launched = asked.signature, launched_place().processes > 1
     inputs = _inputs(signature, inputs, inputs_file)
     folder = Path(output).expanduser() if output and is_folder(output) else None
@@ -126,7 +130,7 @@ def run_model(
                 "With a count or a file of inputs, findings go to the folder, not to --json."
             )
         drawing: dict[str, Any] = {"zoom": zoom, "attention": attention, "settings": options}
-        place: dict[str, Any] = {"device": device, "threads": threads}
+        drawing["outputs"] = outputs
         click.echo(
             zoo.stream(model, inputs, folder, count=item_count, seed=seed, **place, **drawing)
         )
@@ -142,9 +146,9 @@ def run_model(
             refuse_an_input(path, [*items.files, inputs_file and Path(inputs_file).expanduser()])
     encoded = items.take(numbers) if one_file else None
     numbering = Numbering(folder) if folder else None
-    loaded, listed, saved = zoo.load(model, device=device, threads=threads), [], folder
+    loaded, listed, saved = zoo.load(model, **place), [], folder
     if one_file:
-        result = loaded(encoded, seed=seed, **options)
+        result = loaded(encoded, seed=seed, **asked.keywords)
         if output:
             saved = result.save(output, zoom, attention=attention)
         else:
@@ -152,7 +156,7 @@ def run_model(
         listed = _report(result, signature, saved, json)
     else:
         for chunk in chunks(loaded, numbers):
-            result = loaded(items.take(chunk), seed=seed, **options)
+            result = loaded(items.take(chunk), seed=seed, **asked.keywords)
             if numbering:
                 result.save_items(numbering, zoom, attention)
             listed += _report(result, signature, folder, json)

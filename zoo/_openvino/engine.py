@@ -7,6 +7,8 @@ from importlib.util import find_spec
 from types import ModuleType
 from typing import Any
 
+from zoo._utils.errors import ZooError, summary
+
 GET_OPENVINO = "install plugzoo with the extra 'openvino'"
 
 
@@ -23,12 +25,19 @@ def without_telemetry(name: str) -> ModuleType:
 
 @cache
 def core() -> Any:
-    return without_telemetry("openvino").Core()
+    try:
+        return without_telemetry("openvino").Core()
+    except (ImportError, RuntimeError) as error:
+        raise ZooError(f"OpenVINO does not load: {summary(error)}") from error
 
 
 @cache
 def has_bf16() -> bool:
     return "BF16" in core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+
+
+def release() -> str:
+    return without_telemetry("openvino").get_version()
 
 
 @cache
@@ -37,4 +46,4 @@ def identity() -> str:
     facts = (
         core().get_property("CPU", key) for key in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")
     )
-    return f"{without_telemetry('openvino').get_version()} {[*facts]}"
+    return f"{release()} {[*facts]}"

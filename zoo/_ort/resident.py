@@ -107,7 +107,7 @@ class ResidentStage:
         return list(binding.get_outputs())
 
     def loop(self, tensors: Sequence[Tensor], carried: Sequence[int]) -> _Loop | None:
-        """For a stage whose outputs are its own inputs at these places. None if it has no replay."""
+        """For a stage whose outputs are its own inputs at these places. None without a replay."""
         forms = tuple(map(form_of, tensors))
         if self._replays and forms not in self.loops and len(self.loops) < _RECORDINGS:
             with self._session.running():

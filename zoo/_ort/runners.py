@@ -46,7 +46,7 @@ class StageRunner:
         return self.placement.device
 
     def reads_only_options(self, stage: StageSpec) -> bool:
-        """Such a stage, as a sampler's schedule, is tiny. On the host it rounds alike everywhere."""
+        """Such a stage, as a schedule, is tiny. On the host, it rounds alike everywhere."""
         return self._options.issuperset(stage.inputs)
 
     def open(self, path: Path, stage: StageSpec) -> Any:
@@ -72,12 +72,17 @@ class DeviceRunner(StageRunner):
     """On a GPU, where the tensors stay from the first stage to the last."""
 
     def __init__(
-        self, folder: Path, signature: Signature, stages: Sequence[StageSpec], placement: Placement
+        self,
+        folder: Path,
+        signature: Signature,
+        stages: Sequence[StageSpec],
+        placement: Placement,
+        twins: Collection[str] = (),
     ) -> None:
         self._memory = Memory(placement)
         # A CUDA graph belongs to the thread that recorded it, and replays share their buffers.
         self._thread = ThreadPoolExecutor(1)
-        super().__init__(folder, signature, stages, placement)
+        super().__init__(folder, signature, stages, placement, twins)
 
     def open(self, path: Path, stage: StageSpec) -> Any:
         if self.reads_only_options(stage):

@@ -107,7 +107,7 @@ class Signature(Struct, frozen=True):
     def only(self, names: str | Iterable[str]) -> Signature:
         """With these outputs, and those that they are drawn over or read with."""
         outputs = {output.name: output for output in self.outputs}
-        wanted = list(names) if isinstance(names, list | tuple | set) else [names]
+        wanted: list[Any] = list(names) if isinstance(names, list | tuple | set) else [names]
         if not wanted:
             raise ZooError(f"Name at least one output: {', '.join(outputs)}.")
         for name in wanted:

@@ -189,8 +189,16 @@ class Program:
     def require_independent_items(self, options: Mapping[str, Value]) -> None:
         """Raise if an item's result depends on the others in its batch."""
         feeds = _unlike_pair(self.signature, options)
-        together = self.run(feeds)
-        for item in (slice(0, 1), slice(1, 2)):
+        self.require_alike_alone(feeds, self.run(feeds), [0, 1])
+
+    def require_alike_alone(
+        self,
+        feeds: Mapping[str, np.ndarray],
+        together: Mapping[str, np.ndarray],
+        items: Sequence[int],
+    ) -> None:
+        """Raise unless each of these items of `feeds` gives alone what it gave `together`."""
+        for item in (slice(index, index + 1) for index in items):
             alone = self.run({name: x[item] if x.ndim else x for name, x in feeds.items()})
             expected = {name: array[item] for name, array in together.items()}
             try:

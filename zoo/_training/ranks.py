@@ -80,11 +80,11 @@ def gathered(x: Tensor) -> Tensor:
     return x if place().processes == 1 else _Gather.apply(x)
 
 
-def _buckets(tensors: Iterable[Tensor]) -> Iterator[list[Tensor]]:
+def buckets(tensors: Iterable[Tensor], most: int = _BUCKET) -> Iterator[list[Tensor]]:
     bucket: list[Tensor] = []
     size = 0
     for tensor in tensors:
-        if bucket and (size + tensor.numel() > _BUCKET or tensor.dtype != bucket[0].dtype):
+        if bucket and (size + tensor.numel() > most or tensor.dtype != bucket[0].dtype):
             yield bucket
             bucket, size = [], 0
         bucket.append(tensor)
@@ -93,12 +93,18 @@ def _buckets(tensors: Iterable[Tensor]) -> Iterator[list[Tensor]]:
 
 
 @torch.no_grad()
+def spread(flat: Tensor, tensors: list[Tensor]) -> None:
+    """Copy `flat` back into the tensors that it was joined from."""
+    for tensor, part in zip(tensors, flat.split([t.numel() for t in tensors]), strict=True):
+        tensor.copy_(part.view(tensor.shape))
+
+
+@torch.no_grad()
 def _exchange(tensors: Iterable[Tensor], send: Callable[[Tensor], object]) -> None:
-    for bucket in _buckets(tensors) if place().processes > 1 else ():
+    for bucket in buckets(tensors) if place().processes > 1 else ():
         flat = torch.cat([tensor.flatten() for tensor in bucket])
         send(flat)
-        for tensor, part in zip(bucket, flat.split([t.numel() for t in bucket]), strict=True):
-            tensor.copy_(part.view(tensor.shape))
+        spread(flat, bucket)
 
 
 def average(tensors: Iterable[Tensor]) -> None:

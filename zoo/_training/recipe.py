@@ -22,6 +22,7 @@ class Objective:
     network: nn.Module
     loss: Callable[[nn.Module, Batch], Mapping[str, Tensor]]
     optimizers: Sequence[Optimizer]
+    compilable: bool = True  # not if the loss takes a gradient of its own, as a penalty does
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ from zoo._plugins.architecture import Training
 from zoo._training import checkpoint, ranks
 from zoo._training.board import Board
 from zoo._training.checkpoint import RunState
+from zoo._training.gradients import averaged
 from zoo._training.precision import chosen_precision
 from zoo._training.prefetch import prefetched
 from zoo._training.recipe import Batch, Recipe
@@ -79,7 +80,8 @@ class Trainer:
         for network in (*self.networks, *recipe.frozen):
             accelerator.prepare_model(network, evaluation_mode=True)
         if training.compile:
-            for network in (*self.networks[: len(recipe.objectives)], *recipe.frozen):
+            trained = (each.network for each in recipe.objectives if each.compilable)
+            for network in (*trained, *recipe.frozen):
                 network.compile(dynamic=False)
         self.optimizers = [
             [accelerator.prepare(optimizer) for optimizer in objective.optimizers]
@@ -189,8 +191,8 @@ class Trainer:
             terms = objective.loss(network, batch)
             means = torch.stack([term.detach().float() for term in terms.values()])
             ranks.average([means])  # so that all stop if one diverges
-            accelerator.backward(sum(terms.values()))
-            ranks.average(w.grad for w in network.parameters() if w.grad is not None)
+            with averaged(network):
+                accelerator.backward(sum(terms.values()))
             ranks.copy_from_first(network.buffers())
             if training.clip:
                 for optimizer in optimizers:

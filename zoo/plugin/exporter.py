@@ -5,6 +5,7 @@ from zoo._formats import cards as card
 from zoo._formats.folder import CARD
 from zoo._formats.manifest import DATA_NODE, PIPELINE, Manifest, Parity, ParityCase, stage_file
 from zoo._inference.parity import parity_errors, require_finite, rms_error
+from zoo._openvino.engine import without_telemetry
 from zoo._ort.providers import Placement
 from zoo._ort.runners import StageRunner
 from zoo._ort.sessions import Session
@@ -41,4 +42,5 @@ __all__ = [
     "require_finite",
     "rms_error",
     "stage_file",
+    "without_telemetry",
 ]

@@ -1,4 +1,4 @@
-"""softmax(q k / scale) v over heads, as ONNX Runtime's one MultiHeadAttention node."""
+"""softmax(q k / scale) v over heads, as ONNX Runtime's one node, with any projection."""
 
 import onnx_ir as ir
 
@@ -6,7 +6,9 @@ from zoo_onnx.editing import (
     MICROSOFT,
     Ops,
     array,
+    biased,
     made_by,
+    matrix,
     operand,
     read_only_by,
     setting,
@@ -58,3 +60,30 @@ def fused_attention(op: Ops, node: ir.Node) -> tuple[ir.Value, ir.Value] | None:
     )
     mixed.dtype = q.dtype
     return node.outputs[0], op.Transpose(op.Reshape(mixed, [0, 0, heads, size]), perm=_SWAP)
+
+
+def _unreshaped(value: ir.Value) -> ir.Value:
+    while node := made_by(value, "Reshape"):
+        value = operand(node, 0)
+    return value
+
+
+def projected_attention(op: Ops, node: ir.Node) -> tuple[ir.Value, ir.Value] | None:
+    """Where one linear layer gives q, k and v, the Attention node takes that in too."""
+    if node.op_type != "MultiHeadAttention":
+        return None
+    parts = [_unreshaped(operand(node, index)) for index in range(3)]
+    split = made_by(parts[0], "Split")
+    if split is None or list(split.outputs) != parts or setting(split, "axis") not in (2, -1):
+        return None
+    adding = biased(operand(split, 0))
+    product = adding and made_by(operand(adding, 0), "MatMul")
+    if adding is None or product is None or matrix(product) is None:
+        return None
+    shape = sizes(parts[0])
+    if len(shape) != 3 or any(sizes(x) != shape for x in (*parts, operand(node, 0))):
+        return None
+    inputs = *product.inputs, adding.inputs[1]
+    mixed = op.Attention(*inputs, domain=MICROSOFT, **node.attributes)
+    node.outputs[0].shape = parts[0].shape
+    return node.outputs[0], mixed

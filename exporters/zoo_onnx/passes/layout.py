@@ -15,12 +15,12 @@ from zoo_onnx.editing import (
     made_by,
     operand,
     optional,
-    read_only_by,
     setting,
     sizes,
     transposed,
 )
 from zoo_onnx.passes.convolutions import doubled, same_conv
+from zoo_onnx.passes.norms import GroupNorm, group_norm
 from zoo_onnx.passes.transposes import merged_transposes
 
 _POINTWISE = {"Add", "Sub", "Mul", "Div", "Relu", "LeakyRelu", "Sigmoid", "Tanh"}
@@ -40,16 +40,12 @@ def _pointwise(op: Ops, node: ir.Node) -> ir.Value | None:
     inputs = [operand(node, index) for index in range(len(node.inputs))]
     if not any(map(_last, inputs)) or any(x.shape is None or len(x.shape) > 4 for x in inputs):
         return None
-    _, channels, _, width = sizes(next(filter(_last, inputs)))
 
     def moved(x: ir.Value) -> ir.Value:
         rank = len(sizes(x))
         if not rank:
             return x
-        last = transposed(op, x if rank == 4 else op.Unsqueeze(x, range(4 - rank)), TO_LAST)
-        # A few channels' values broadcast at half the speed of a whole row of them.
-        short = sizes(x)[-2:] == [1, 1] and channels < 128 and channels * width >= 4096
-        return op.Expand(last, [width, 1]) if short else last
+        return transposed(op, x if rank == 4 else op.Unsqueeze(x, range(4 - rank)), TO_LAST)
 
     return getattr(op, node.op_type)(*map(moved, inputs), **node.attributes)
 
@@ -60,26 +56,11 @@ def _channel_means(op: Ops, x: ir.Value, height: int, width: int) -> ir.Value:
     return op.MatMul(np.full((1, height), 1 / height), rows)
 
 
-def _group_norm(op: Ops, node: ir.Node) -> _Found:
-    """PyTorch's GroupNorm: an InstanceNormalization between Reshapes, then a scale."""
-    before = made_by(operand(node, 0), "Reshape")
-    after = read_only_by(node.outputs[0], "Reshape")
-    scaling = after and read_only_by(after.outputs[0], "Mul")
-    if before is None or after is None or scaling is None:
+def _group_norm(op: Ops, norm: GroupNorm) -> _Found:
+    if (x := _last(norm.picture)) is None:
         return None
-    picture, x = operand(before, 0), _last(operand(before, 0))
-    ones, zeros, gain = array(node.inputs[1]), array(node.inputs[2]), array(scaling.inputs[1])
-    if x is None or ones is None or zeros is None or gain is None:
-        return None
-    _, channels, height, width = sizes(picture)
-    size, target = channels // len(ones), array(before.inputs[1])
-    if (
-        gain.shape[-3:] != (channels, 1, 1)
-        or (target is None or target.tolist() != [0, len(ones), -1] or channels % len(ones))
-        or ((ones != 1).any() or zeros.any())
-        or sizes(after.outputs[0])[1:] != [channels, height, width]
-    ):
-        return None
+    _, channels, height, width = sizes(norm.picture)
+    size = channels // norm.groups
 
     def group_means(x: ir.Value) -> ir.Value:
         means = op.Reshape(_channel_means(op, x, height, width), [-1, channels // size, size])
@@ -87,13 +68,13 @@ def _group_norm(op: Ops, node: ir.Node) -> _Found:
         return op.Reshape(pooled, [-1, 1, 1, channels])
 
     x = op.Sub(x, group_means(x))
-    spread = op.Sqrt(op.Add(group_means(op.Mul(x, x)), setting(node, "epsilon", 1e-5)))
-    y = op.Mul(x, op.Div(gain.ravel(), spread))
-    return scaling.outputs[0], op.Transpose(y, perm=TO_FIRST)
+    spread = op.Sqrt(op.Add(group_means(op.Mul(x, x)), norm.epsilon))
+    y = op.Mul(x, op.Div(norm.gain, spread))
+    return norm.result, op.Transpose(y, perm=TO_FIRST)
 
 
 def _depth_to_space(op: Ops, node: ir.Node) -> ir.Value | None:
-    """Always with the channels last, where it moves whole rows and not single numbers."""
+    """With the channels last, it moves whole rows and not single numbers."""
     shape, block = sizes(operand(node, 0)), setting(node, "blocksize")
     if not (shape and all(shape[1:])) or setting(node, "mode", "DCR") != "DCR":
         return None
@@ -108,10 +89,10 @@ def _moved(op: Ops, node: ir.Node) -> ir.Value | None:
     kind, x = node.op_type, _last(optional(node, 0))
     if kind in _POINTWISE:
         return _pointwise(op, node)
-    if kind == "DepthToSpace":
-        return _depth_to_space(op, node)
     if x is None:
         return None
+    if kind == "DepthToSpace":
+        return _depth_to_space(op, node)
     height, width = sizes(operand(node, 0))[2:]
     if doubled(node.outputs[0]):
         wide = op.Gather(x, np.arange(2 * width) // 2, axis=2)
@@ -129,8 +110,8 @@ def _moved(op: Ops, node: ir.Node) -> ir.Value | None:
 def channels_last(op: Ops, node: ir.Node) -> _Found:
     if node.domain:
         return None
-    if node.op_type == "InstanceNormalization":
-        return _group_norm(op, node)
+    if norm := group_norm(node):
+        return _group_norm(op, norm)
     if node.op_type == "Transpose":
         return merged_transposes(op, node)
     if (y := _moved(op, node)) is not None:
@@ -143,3 +124,19 @@ def channels_last(op: Ops, node: ir.Node) -> _Found:
     _, channels, height, width = sizes(operand(node, 0))
     kept = [1, 1] if setting(node, "keepdims", 1) else []
     return node.outputs[0], op.Reshape(_channel_means(op, x, height, width), [-1, channels, *kept])
+
+
+def in_rows(op: Ops, node: ir.Node) -> _Found:
+    """For the CPU provider: a few channels' values broadcast at half the speed of a row of them."""
+    shape = sizes(node.outputs[0])
+    if node.op_type not in ("Add", "Sub", "Mul", "Div") or len(shape) != 4:
+        return None
+    width, channels = shape[2:]
+    short = [sizes(operand(node, index))[-3:] == [1, 1, channels] for index in (0, 1)]
+    if not (any(short) and channels < 128 and channels * width >= 4096):
+        return None
+    inputs = (
+        op.Expand(x, [width, 1]) if is_short else x
+        for x, is_short in zip(node.inputs, short, strict=True)
+    )
+    return node.outputs[0], getattr(op, node.op_type)(*inputs)

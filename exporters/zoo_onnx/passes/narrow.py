@@ -40,3 +40,9 @@ def narrow_convolution(op: Ops, node: ir.Node) -> tuple[ir.Value, ir.Value] | No
     if conv.bias is not None:
         y = op.Add(y, op.Reshape(conv.bias, [-1, outputs, 1, 1]))
     return conv.result, y
+
+
+def narrow_per_sample_convolution(op: Ops, node: ir.Node) -> tuple[ir.Value, ir.Value] | None:
+    """For any runtime: Winograd's algorithm is the only other way without a loop."""
+    conv = sized_conv(node)
+    return narrow_convolution(op, node) if conv and conv.per_sample else None

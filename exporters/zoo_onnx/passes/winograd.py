@@ -7,7 +7,7 @@ kernels are a plain operand, so each sample can have its own, with no loop over 
 import numpy as np
 import onnx_ir as ir
 
-from zoo_onnx.editing import TO_FIRST, TO_LAST, Ops, array, read_only_by, setting, sizes, transposed
+from zoo_onnx.editing import TO_FIRST, TO_LAST, Ops, read_only_by, setting, sizes, transposed
 from zoo_onnx.passes.convolutions import SameConv, doubled, sized_conv
 from zoo_onnx.passes.toom_cook import filtering, windows
 
@@ -39,15 +39,15 @@ class _Tiling:
         return (tiles - 1) * self.stride + self.filtering.window
 
     def kernels(self, op: Ops) -> ir.Value:
-        """[1, points, C, O] if they are constant; else [N or 1, points, O, C]."""
+        """[1, points, C, O], or per sample [N, points, O, C].
+
+        They are several times the size of the weights, so the runtime computes them as it loads.
+        """
         spread, taps = self.filtering.kernel, self.conv.kernel**2
-        if (weight := array(self.conv.weight)) is not None:
-            rows = weight.reshape(self.outputs, self.channels, taps).T.reshape(taps, -1)
-            known = spread.astype(np.float32) @ rows
-            return op.constant(known.reshape(1, self.points, self.channels, self.outputs))
         flat = op.Reshape(self.conv.weight, [-1, self.outputs * self.channels, taps])
         product = op.MatMul(spread, op.Transpose(flat, perm=[0, 2, 1]))
-        return op.Reshape(product, [-1, self.points, self.outputs, self.channels])
+        kernels = op.Reshape(product, [-1, self.points, self.outputs, self.channels])
+        return kernels if self.conv.per_sample else op.Transpose(kernels, perm=[0, 1, 3, 2])
 
     def padded(self, op: Ops, x: ir.Value) -> ir.Value:
         """[N, H, W, C] with its margin of zeros, as [N, pixels, C]."""
@@ -67,7 +67,7 @@ class _Tiling:
         x = op.Reshape(seen, [-1, self.filtering.window**2, tiles * self.channels])
         x = op.MatMul(self.filtering.inputs, x)
         x = op.Reshape(x, [-1, self.points, tiles, self.channels])
-        if kernels.const_value is None:  # here, so that the runtime fuses it with the product
+        if self.conv.per_sample:  # here, so that the runtime fuses it with the product
             kernels = op.Transpose(kernels, perm=[0, 1, 3, 2])
         x = op.MatMul(x, kernels)
         x = op.Reshape(x, [-1, self.points, tiles * self.outputs])
@@ -115,15 +115,20 @@ class _Tiling:
         return op.Transpose(y, perm=TO_FIRST)
 
 
-def large_convolution(op: Ops, node: ir.Node) -> tuple[ir.Value, ir.Value] | None:
-    """For a CPU: tiles of 4, where that is faster than the runtime's own convolution."""
+def suits_winograd(node: ir.Node) -> bool:
+    """Whether tiles of 4 beat the CPU provider's own convolution, and soon repay their making."""
     if (conv := sized_conv(node)) is None:
-        return None
+        return False
     height, width = sizes(conv.x)[2:]
+    channels = min(sizes(conv.weight)[-4:-2])
     # Repeated pixels save more, and the runtime has no fast kernel for weights that vary.
     least = _NARROWEST // 2 if conv.per_sample or doubled(conv.x) else _NARROWEST
-    wide = min(sizes(conv.weight)[-4:-2]) >= least
-    if not wide or height % 4 or width % 4 or height * width < 16 * _FEWEST_TILES:
+    tiles = 0 if height % 4 or width % 4 else height * width // 16
+    return channels >= least and tiles >= max(_FEWEST_TILES, channels // 4)
+
+
+def large_convolution(op: Ops, node: ir.Node) -> tuple[ir.Value, ir.Value] | None:
+    if not suits_winograd(node) or (conv := sized_conv(node)) is None:
         return None
     result, shuffle = conv.result, 1
     after = read_only_by(result, "DepthToSpace")

@@ -21,10 +21,10 @@ _MOVING = {
     "Concat", "DepthToSpace", "Expand", "Flatten", "Gather", "Identity", "Pad", "Reshape", "Resize",
     "Slice", "Split", "Squeeze", "Tile", "Transpose", "Unsqueeze",
 }  # fmt: skip
-# The last three add up in float32 inside.
+# Those of the last row add up in float32 inside.
 _FOLLOWING = _MOVING | {
     "Add", "Div", "Erf", "LeakyRelu", "MatMul", "Mul", "Pow", "Relu", "Sigmoid", "Sub", "Tanh",
-    "LayerNormalization", "MultiHeadAttention", "Softmax",
+    "FastGelu", "GroupNorm", "LayerNormalization", "MultiHeadAttention", "Softmax",
 }  # fmt: skip
 
 
@@ -33,8 +33,8 @@ def is_eligible(node: ir.Node) -> bool:
 
 
 def _floats(node: ir.Node) -> dict[int, ir.Value]:
-    """The inputs that would become float16, by position. A Resize's scales never do."""
-    inputs = node.inputs[:1] if node.op_type == "Resize" else node.inputs
+    """The inputs that would become float16, by position. Scales and gains never do."""
+    inputs = node.inputs[:1] if node.op_type in ("Resize", "GroupNorm") else node.inputs
     return {i: x for i, x in enumerate(inputs) if x is not None and x.dtype == FLOAT}
 
 
@@ -51,19 +51,37 @@ def _fits(value: ir.Value, seen: Seen) -> bool:
     return bool(_SMALLEST <= peak <= LARGEST or peak == 0)
 
 
+def _handed_in(graph: ir.Graph) -> set[ir.Value]:
+    """The graph's inputs, and what is made by only moving their elements."""
+    found = set(graph.inputs)
+    for node in graph:
+        if node.op_type in _MOVING and found.issuperset(_floats(node).values()):
+            found.update(node.outputs)
+    return found
+
+
 def _in_half(graph: ir.Graph, chosen: Collection[str], seen: Seen) -> set[ir.Node]:
+    def fits(node: ir.Node) -> bool:
+        values = (*_floats(node).values(), *node.outputs)
+        return all(x.dtype == FLOAT and _fits(x, seen) for x in values)
+
     feeding: set[ir.Node] = set()
     for node in reversed(graph):
         if node.name in chosen or feeding.intersection(node.successors()):
             feeding.add(node)
     half: set[ir.Node] = set()
+    given = _handed_in(graph)
     for node in graph:
-        inputs = _floats(node).values()
-        made = [x.producer() for x in inputs if array(x) is None]
+        made = [x.producer() for x in _floats(node).values() if array(x) is None and x not in given]
         follows = node.op_type in _FOLLOWING and made and half.issuperset(made)
-        wanted = node.name in chosen if is_eligible(node) else follows and node in feeding
-        if wanted and all(x.dtype == FLOAT and _fits(x, seen) for x in (*inputs, *node.outputs)):
+        if (node.name in chosen if is_eligible(node) else follows and node in feeding) and fits(
+            node
+        ):
             half.add(node)
+    for node in reversed(graph):  # one cast before a tensor is cut up, not one for each piece
+        cuts = node.op_type in _MOVING - {"Gather"} and node.outputs[0] in given
+        if cuts and node.successors() and half.issuperset(node.successors()) and fits(node):
+            half.update([] if any(x.is_graph_output() for x in node.outputs) else [node])
     return half
 
 

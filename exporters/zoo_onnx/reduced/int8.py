@@ -18,9 +18,9 @@ from zoo_onnx.editing import (
     apply,
     array,
     made_by,
+    matrix,
     operand,
     optional,
-    setting,
     sizes,
     transposed,
 )
@@ -34,24 +34,14 @@ _SAMPLE, _ROW = (1, 2, 3), (-1,)
 _UNEVEN = 3  # an input's largest channel over its typical one, from which balancing them pays
 
 
-def _matrix(node: ir.Node) -> np.ndarray | None:
-    """The weights [inputs, outputs] of a plain linear layer."""
-    weights = array(optional(node, 1)) if node.op_type in ("MatMul", "Gemm") else None
-    usual = [setting(node, "alpha", 1), setting(node, "beta", 1), setting(node, "transA", 0)]
-    if weights is None or weights.ndim != 2 or weights.dtype != np.float32 or usual != [1, 1, 0]:
-        return None
-    return weights.T if setting(node, "transB", 0) else weights
-
-
 def is_eligible(node: ir.Node) -> bool:
     """Narrow layers gain nothing. Inputs come in fours, which is how the kernels pair them."""
     if node.op_type == "Conv" and is_plain(node) and (weights := array(node.inputs[1])) is not None:
         outputs, inputs = weights.shape[:2]
         return min(inputs, outputs) >= 16 and not inputs % 4
-    matrix = _matrix(node)
-    if matrix is None or len(sizes(operand(node, 0))) < 2:
+    if (weights := matrix(node)) is None or len(sizes(operand(node, 0))) < 2:
         return False
-    return min(matrix.shape) >= 64 and not len(matrix) % 4
+    return min(weights.shape) >= 64 and not len(weights) % 4
 
 
 def _channels(x: ir.Value) -> Probe:
@@ -112,13 +102,13 @@ def _balance(x: ir.Value, seen: Seen) -> np.ndarray | None:
 
 
 def _product(op: Ops, node: ir.Node, zero: int, balance: np.ndarray | None) -> ir.Value:
-    x, matrix = operand(node, 0), _matrix(node)
-    assert matrix is not None
+    x, floats = operand(node, 0), matrix(node)
+    assert floats is not None
     if balance is not None:
-        x, matrix = op.Mul(x, 1 / balance), matrix * balance[:, None]
+        x, floats = op.Mul(x, 1 / balance), floats * balance[:, None]
     scales = _scales(op, x, zero, _ROW, keepdims=1)
     small = op.QuantizeLinear(op.Mul(x, op.Reciprocal(scales)), 1.0, np.uint8(zero))
-    weights, steps = rounded(matrix)
+    weights, steps = rounded(floats)
     y = op.MatMulIntegerToFloat(small, weights, 1.0, steps, np.uint8(zero), domain=MICROSOFT)
     y.type, y.shape = node.outputs[0].type, node.outputs[0].shape
     y = op.Mul(y, scales)

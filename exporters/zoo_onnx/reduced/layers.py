@@ -11,7 +11,7 @@ from zoo.plugin.exporter import StageSpec
 from zoo_onnx.editing import array, operand, sizes
 from zoo_onnx.passes.convolutions import same_conv
 
-_PRODUCTS = ("Conv", "ConvTranspose", "Gemm", "MatMul")
+_PRODUCTS = ("Attention", "Conv", "ConvTranspose", "Gemm", "MatMul", "NhwcConv")
 
 Probe = tuple[str | None, tuple[int, ...] | None]  # a value's name, and axes to reduce, or all
 # What is left of the least and of the greatest elements: [the stage's iterations, those left].
@@ -43,7 +43,7 @@ def products(model: ir.Model) -> list[ir.Node]:
 def layer(stage: StageSpec, node: ir.Node, outputs: np.ndarray, items: int) -> Layer:
     """`outputs` counts the numbers that the node gave for so many items, in each iteration."""
     shapes, weights = [sizes(operand(node, index)) for index in (0, 1)], weights_of(node)
-    depth = shapes[0][-1:] if node.op_type in ("Gemm", "MatMul") else shapes[1][-3:]
+    depth = shapes[0][-1:] if node.op_type in ("Attention", "Gemm", "MatMul") else shapes[1][-3:]
     # A product of few rows waits for its weights, as long as for about this many rows.
     least = 0 if weights is None else 16 * weights.size
     work = np.maximum(outputs / items * math.prod(filter(None, depth)), least).sum()

@@ -9,6 +9,7 @@ from zoo.plugin import Signature
 from zoo.plugin.exporter import Placement, Session, StageSpec, execute, rms_error
 from zoo_onnx.cases import Arrays
 from zoo_onnx.editing import Ops
+from zoo_onnx.passes.cuda_only import expansion
 from zoo_onnx.reduced.layers import Layer, Probe, Seen, layer, products
 from zoo_onnx.weights import WeightFile
 
@@ -20,6 +21,7 @@ class _Backend:
         self.stages: Sequence[StageSpec] = [stage]
         self.session = session
         self.extras: list[list[np.ndarray]] = []
+        self.runs: list[Arrays] = []
 
     def upload(self, array: np.ndarray) -> np.ndarray:
         return array
@@ -27,7 +29,8 @@ class _Backend:
     download = upload
 
     def call(self, stage: StageSpec, tensors: Sequence[np.ndarray]) -> list[np.ndarray]:
-        results = self.session(dict(zip(stage.inputs, tensors, strict=True)))
+        self.runs.append(dict(zip(stage.inputs, tensors, strict=True)))
+        results = self.session(self.runs[-1])
         self.extras.append(results[len(stage.outputs) :])
         return results[: len(stage.outputs)]
 
@@ -46,10 +49,11 @@ class Trials:
         self._weights, self._path = weights, weights.folder / "trial.onnx"
         self._tensors = feeds  # after the stages that were observed so far, in float32
         self._before: dict[StageSpec, Arrays] = {}
+        self.runs: dict[StageSpec, list[Arrays]] = {}  # an observed stage's inputs, each time
 
     def _run(self, stage: StageSpec, model: ir.Model, tensors: Arrays) -> tuple[Arrays, _Backend]:
         self._weights.take(model)
-        ir.save(model, self._path)
+        ir.save(expansion(model) or model, self._path)
         backend = _Backend(stage, Session(self._path, Placement()))
         return {**tensors, **execute(backend, tensors, stage.outputs)}, backend
 
@@ -66,6 +70,7 @@ class Trials:
         model.graph.outputs.extend(asked)
         self._before[stage] = self._tensors
         self._tensors, backend = self._run(stage, model, self._tensors)
+        self.runs[stage] = backend.runs
         columns = (
             np.array([x.ravel() for x in each]) for each in zip(*backend.extras, strict=True)
         )
