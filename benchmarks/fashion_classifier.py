@@ -7,7 +7,7 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from zoo._vision.labelled import read_idx
-from zoo_dit.classifier import BATCH, Judge, to_floats
+from zoo_dit.classifier import BATCH, Classifier, to_floats
 
 EPOCHS = 10
 
@@ -18,7 +18,7 @@ def read_split(data: Path, split: str) -> tuple[np.ndarray, np.ndarray]:
     return images, read_idx(data / f"{split}-labels-idx1-ubyte.gz").astype(np.int64)
 
 
-class FashionJudge(Judge):
+class FashionJudge(Classifier):
     @torch.no_grad()
     def look(self, images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each picture's 128 features, and its class."""

@@ -72,12 +72,10 @@ def time_commands(work: Path) -> None:
     print(f"{'plain export of the network':<32}{_apart(export_plainly, work):6.0f} s", flush=True)
     export = ["export", work / "model", "-o"]
     report("export, checks included", *export, work / "portable")
-    report("export for the CPU", *export, work / "cpu", "--target", "cpu")
-    few = ["--set", "sampler=unipc", "--set", "spacing=compact"]
-    report("export in int8", *export, work / "int8", "--precision", "int8", *few)
+    report("export in int8", *export, work / "int8", "--precision", "int8")
 
 
-def time_runs(work: Path, batches: list[int]) -> None:
+def time_runs(work: Path, batches: list[int], skipped: list[str]) -> None:
     import torch
 
     import dit_peers
@@ -91,25 +89,27 @@ def time_runs(work: Path, batches: list[int]) -> None:
     options = {"steps": 10, "guidance": 1.5, "spacing": "trailing"}
     noise = torch.randn(max(batches), *config.latent_shape, generator=torch.manual_seed(0))
     labels = torch.arange(len(noise)) + 207
-    makers = peers.makers(_transformer(work), lambda inputs: work / "plain.onnx")
+    first = dit_peers.step_inputs(config, noise[:1], torch.tensor(499), labels[:1])
+    makers = peers.makers(_transformer(work), lambda inputs: work / "plain.onnx", [first])
+    own = {"default": ("portable", "cpu"), "default, openvino": ("portable", "openvino")}
+    own |= {"int8": ("int8", "cpu")}
 
     def own_step(name: str, batch: int) -> Callable[[], np.ndarray]:
-        """The first of two steps. Its estimate of x0 gives back the predicted noise."""
-        bundle = zoo.load(work / name, device="cpu")
+        """The second of two steps, at timestep 499. Its estimate of x0 gives back the predicted noise."""
+        bundle = zoo.load(work / own[name][0], device=own[name][1])
         backend, (plan, start, denoise, *_) = bundle.backend, bundle.backend.stages
         tensors = {"labels": labels[:batch].numpy(), "noise": noise[:batch].numpy()}
-        tensors |= {"steps": np.array(5), "guidance": np.array(1.5, "f4"), "step": np.array([0])}
+        tensors |= {"steps": np.array(2), "guidance": np.array(1.5, "f4"), "step": np.array([1])}
         for stage in (plan, start):
             tensors |= zip(
                 stage.outputs, backend.call(stage, [tensors[n] for n in stage.inputs]), strict=True
             )
-        row = tensors["schedule"][0]
-        row[0], (alpha, sigma) = 500, row[1:3]
+        alpha, sigma = tensors["schedule"][1, 1:3]
         given = [tensors[name] for name in denoise.inputs]
         return lambda: (tensors["noise"] - alpha * backend.call(denoise, given)[1]) / sigma
 
     def peer_step(name: str, batch: int) -> Callable[[], np.ndarray]:
-        inputs = dit_peers.step_inputs(config, noise[:batch], torch.tensor(500), labels[:batch])
+        inputs = dit_peers.step_inputs(config, noise[:batch], torch.tensor(499), labels[:batch])
         run = makers[name](inputs)
 
         def step() -> np.ndarray:
@@ -120,7 +120,7 @@ def time_runs(work: Path, batches: list[int]) -> None:
 
     for batch in batches:
         times, results = {}, {}
-        for name in [*makers, "portable", "cpu", "int8"]:
+        for name in [name for name in (*makers, *own) if name not in skipped]:
             step = (peer_step if name in makers else own_step)(name, batch)
             results[name] = step()
             times |= medians({name: step}, 3 if batch == 1 else 1)
@@ -130,35 +130,33 @@ def time_runs(work: Path, batches: list[int]) -> None:
         report(f"one guided step, batch {batch}", times, errors)
 
     x, label = noise[:1], labels[:1]
-    network = makers["OpenVINO bf16"](dit_peers.step_inputs(config, x, torch.tensor(0), label))
-    decoders = peers.makers(vae, lambda inputs: peers.fixed_export(vae, inputs, work))
+    peer = "OpenVINO bf16" if "OpenVINO bf16" in makers else "OpenVINO fp32"
+    network = makers[peer](first)
+    decode = peers.makers(vae, lambda inputs: peers.fixed_export(vae, inputs, work), [])[peer]([x])
     bundle = zoo.load(work / "int8", device="cpu")
     print(f"int8 has {bundle.manifest.reduced_share:.0%} of the work")
 
-    def theirs(decode: peers.Run) -> np.ndarray:
+    def theirs() -> np.ndarray:
         return decode(torch.tensor(dit_peers.sample(network, config, label, x, options)))
 
-    jobs = {
-        f"OpenVINO, {n}": partial(theirs, decoders[n]([x]))
-        for n in ("PyTorch bf16", "OpenVINO bf16")
-    }
+    jobs = {f"{peer}, 10 steps": theirs}
     jobs |= {
-        f"int8, {n} steps": partial(bundle, label, noise=x, steps=n, guidance=1.5) for n in (6, 10)
+        f"int8, {n} steps": partial(bundle, label, noise=x, steps=n, guidance=1.5) for n in (5, 10)
     }
-    for job in jobs.values():
-        job()
-    report("label to picture", medians(jobs, 3), {})
+    decode(x), network(*first)  # which warms them
+    report("label to picture", medians(jobs, 2), {})
 
 
 @click.command(help=__doc__)
 @click.option("--batch", "batches", multiple=True, default=[1, 8], show_default=True)
 @click.option("--keep", type=Path, help="A folder for the models, which a later run reuses.")
-def main(batches: list[int], keep: Path | None) -> None:
+@click.option("--skip", "skipped", multiple=True, help="A contender, such as 'compiled'.")
+def main(batches: list[int], keep: Path | None, skipped: list[str]) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         work = keep or Path(scratch)
         if not (work / "int8").exists():
             time_commands(work)
-        time_runs(work, batches)
+        time_runs(work, batches, skipped)
 
 
 if __name__ == "__main__":

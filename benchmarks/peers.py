@@ -1,7 +1,6 @@
 """The usual ways to run a PyTorch module on a CPU. Each gives a function of tensors."""
 
 import copy
-import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -9,11 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-import zoo  # noqa: F401  (turns ONNX Runtime's telemetry off)
-
-sys.modules["openvino_telemetry"] = None  # and this OpenVINO's
+from zoo._openvino.engine import core, has_bf16, without_telemetry
 
 Run = Callable[..., np.ndarray]  # gives the module's first output
+Calibration = Sequence[Sequence[Tensor]]  # the inputs of some runs
 Maker = Callable[[Sequence[Tensor]], Run]  # for inputs of these shapes
 
 
@@ -39,13 +37,13 @@ def in_bf16(module: nn.Module) -> nn.Module:
     return module
 
 
-def compiled(module: nn.Module) -> Run:
+def compiled(module: nn.Module, precision: torch.dtype | None) -> Run:
     """With frozen weights. A network of repeated blocks compiles one, as diffusers advises."""
     torch.compiler.reset()
     blocks = [m for m in module.modules() if type(m).__name__ == "BasicTransformerBlock"]
     for part in blocks or [module]:
         part.compile(dynamic=False, options={"freezing": not blocks})
-    return eager(module, torch.bfloat16)
+    return eager(module, precision)
 
 
 def plain_export(module: nn.Module, inputs: Sequence[Tensor], path: Path, dynamic: bool) -> Path:
@@ -65,27 +63,48 @@ def on_onnxruntime(path: Path) -> Run:
     )[0]
 
 
-def on_openvino(path: Path, inputs: Sequence[Tensor], precision: str) -> Run:
-    import openvino
-
-    core = openvino.Core()
-    model = core.read_model(path)
+def on_openvino(
+    path: Path, inputs: Sequence[Tensor], precision: str, calibration: Calibration = ()
+) -> Run:
+    """With `calibration`, in NNCF's int8, as its guide has it for a CPU with or without VNNI."""
+    model = core().read_model(path)
     model.reshape({index: list(x.shape) for index, x in enumerate(inputs)})
+    if calibration:
+        nncf = without_telemetry("nncf")
+        attends = any(
+            op.get_type_name() == "Gelu" or "gelu" in op.friendly_name for op in model.get_ops()
+        )
+        fix = nncf.OverflowFix.FIRST_LAYER if has_bf16() else nncf.OverflowFix.ENABLE
+        model = nncf.quantize(
+            model,
+            nncf.Dataset([[x.numpy() for x in each] for each in calibration]),
+            subset_size=len(calibration),
+            model_type=nncf.ModelType.TRANSFORMER if attends else None,
+            advanced_parameters=nncf.AdvancedQuantizationParameters(overflow_fix=fix),
+        )
     settings = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_PRECISION_HINT": precision}
-    request = core.compile_model(model, "CPU", settings).create_infer_request()
+    request = core().compile_model(model, "CPU", settings).create_infer_request()
     return lambda *inputs: request.infer([x.numpy() for x in inputs])[0]
 
 
-def makers(module: nn.Module, exported: Callable[[Sequence[Tensor]], Path]) -> dict[str, Maker]:
-    """`exported` gives the module's plain export, for such inputs."""
-    return {
+def makers(
+    module: nn.Module, exported: Callable[[Sequence[Tensor]], Path], calibration: Calibration
+) -> dict[str, Maker]:
+    """`exported` gives the module's plain export, for such inputs. bf16 needs a CPU with it."""
+    best = "bf16" if has_bf16() else "f32"
+    everywhere: dict[str, Maker] = {
         "PyTorch fp32": lambda _: eager(module),
-        "PyTorch bf16": lambda _: eager(in_bf16(module), torch.bfloat16),
-        "compiled bf16": lambda _: compiled(in_bf16(module)),
+        "compiled": lambda _: compiled(copy.deepcopy(module), None),
         "plain export": lambda inputs: on_onnxruntime(exported(inputs)),
         "OpenVINO fp32": lambda inputs: on_openvino(exported(inputs), inputs, "f32"),
+        "NNCF int8": lambda inputs: on_openvino(exported(inputs), inputs, best, calibration),
+    }
+    lower: dict[str, Maker] = {
+        "PyTorch bf16": lambda _: eager(in_bf16(module), torch.bfloat16),
+        "compiled": lambda _: compiled(in_bf16(module), torch.bfloat16),
         "OpenVINO bf16": lambda inputs: on_openvino(exported(inputs), inputs, "bf16"),
     }
+    return everywhere | lower if has_bf16() else everywhere
 
 
 def fixed_export(module: nn.Module, inputs: Sequence[Tensor], folder: Path) -> Path:

@@ -15,10 +15,10 @@ import numpy as np
 import zoo
 from dfgan_quality import ColouredScorer
 from fashion_quality import data_option, judge_option
-from workloads import FAST_DIT, FEW_PASSES
 
 CHOICES = {"fp32": {"target": "cpu"}, "fp16": {"target": "cuda"}, "int8": {"precision": "int8"}}
-FEWER = {"fewer passes": {"settings": FEW_PASSES, "target": "cpu"}, "fewer passes, int8": FAST_DIT}
+FITTED = {"settings": {"sampler": "fitted"}}
+FEWER = {"fitted": FITTED, "fitted, int8": FITTED | {"precision": "int8"}}
 
 
 @click.command(help=__doc__)

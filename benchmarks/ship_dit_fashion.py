@@ -1,5 +1,6 @@
-"""Score a finished run of the dit-fashion-mnist preset, and put it in the package."""
+"""Score a run of the dit-fashion-mnist preset, after `zoo fit-sampler`, and package it."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -10,6 +11,7 @@ import zoo_dit
 from fashion_classifier import read_split, trained_judge
 from fashion_quality import Scorer, balanced, data_option, judge_option
 from shipping import FASHION_CREDIT, hardware_option, ship
+from zoo._plugins.blueprint import Blueprint
 from zoo_dit.presets import PRESETS
 
 NOTES = """\
@@ -35,13 +37,14 @@ def main(run: Path, hardware: str, data: Path, cache: Path) -> None:
         real = scorer(*balanced(*read_split(data, "t10k"), 1000))
         return metrics | {f"test_set_{name}": value for name, value in real.items()}
 
+    preset = PRESETS["dit-fashion-mnist"].config  # it has the current defaults of the options
     ship(
         run,
         zoo_dit,
         "dit-fashion",
         score,
         ("accuracy", "frechet_distance"),
-        PRESETS["dit-fashion-mnist"].config,  # it has the current defaults of the options
+        replace(preset, fitted_steps=Blueprint.read(run).config.fitted_steps),
         description="A toy for offline use: grey garments at 28 px",
         notes=NOTES.format(hardware=hardware, credit=FASHION_CREDIT),
     )

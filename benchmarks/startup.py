@@ -9,6 +9,7 @@ import zoo
 from timing import ZOO, measure, medians
 
 INPUTS = {
+    "slot-attention-photos": "examples/cat.jpg",
     "dit-fashion": "sneaker",
     "dfgan-fashion": "a red sneaker on a white background",
     "slot-attention-tetrominoes": "examples/tetrominoes.png",

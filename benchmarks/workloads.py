@@ -1,8 +1,8 @@
 """What `speed.py` times. The peers get the very module that the bundles are exported from."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from functools import cache, partial
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 import dit_peers
 import zoo
-from peers import Run
+from peers import Run, eager
 from zoo import plugin
 from zoo._api.exporting import ExportJob
 from zoo.testing import randomise
@@ -25,8 +25,7 @@ from zoo_slot_attention.program import Perceive
 
 Arrays = dict[str, np.ndarray]
 
-FEW_PASSES = {"sampler": "unipc", "spacing": "compact", "steps": 6}
-FAST_DIT = {"settings": FEW_PASSES, "precision": "int8", "tolerance": 0.2}
+_FITTED = {"settings": {"sampler": "fitted"}}
 
 
 @dataclass
@@ -34,13 +33,22 @@ class Workload:
     """`arguments` turns a bundle's feeds into the module's. `around` drives a peer on them."""
 
     module: nn.Module
-    export: Callable[..., object]  # takes the folder, the precision and the target
+    export: Callable[..., object]  # takes the folder, and choices as `zoo.export` does
     feeds: Callable[[int], Arrays]
     arguments: Callable[[Arrays], Sequence[Tensor]]
     tensor: str  # of the bundle, which equals the module's first output
     around: Callable[[Run, Arrays], np.ndarray] | None = None
     others: dict[str, nn.Module] = field(default_factory=dict)  # more peers, of other weights
-    fast: Callable[[Path], zoo.Model] | None = None  # exports and loads the fastest setting
+    quicker: dict[str, tuple[dict, str]] = field(default_factory=dict)  # more of our settings
+    heavy: bool = False  # a call takes seconds
+
+    def calibration(self, feeds: Arrays) -> list[Sequence[Tensor]]:
+        """What a peer's int8 is fitted to: the very inputs that it is then timed on."""
+        if not self.around:
+            return [self.arguments(feeds)]
+        runs, network = [], eager(self.module)
+        self.around(lambda *inputs: runs.append(inputs) or network(*inputs), feeds)
+        return runs
 
 
 def _model(name: str, **settings: object) -> zoo.Model:
@@ -60,23 +68,32 @@ def _of(model: zoo.Model, inputs: Sequence[object], **sample: object) -> dict:
         tensors = signature.input.encode([inputs[item % len(inputs)] for item in range(batch)])
         return tensors | signature.host_feeds(9, range(batch), signature.values({}))
 
-    def export(folder: Path, precision: str, target: str) -> None:
-        lower = sample if precision != "fp32" else {}
-        zoo.export(model, folder, precision=precision, target=target, **lower)
+    def export(folder: Path, **choices: object) -> None:
+        zoo.export(model, folder, **choices, **(sample if choices else {}))
 
     return {"export": export, "feeds": feeds}
+
+
+def photo_parts(count: int) -> list[Image.Image]:
+    photo = Image.open(Path(__file__).parents[1] / "examples" / "cat.jpg").convert("RGB")
+    side = min(photo.size) * 2 // 3
+    corners = np.random.RandomState(0).rand(count, 2) * (np.array(photo.size) - side)
+    return [photo.crop((x, y, x + side, y + side)) for x, y in corners.astype(int)]
 
 
 def slots(name: str) -> Workload:
     model = _model(name)
     side = model.module.config.image_size
-    pictures = samples((side, side, 3), 140) or samples((64, 64, 3), 140)
+    small = plugin.ImageInput("pixels", 64, 64)  # scenes of any other size are enlarged
+    pictures = samples(model.signature.input, 140) or samples(small, 140)
     names = [name for name in ("pixels", "noise") if name in model.signature.tensors()]
+    if model.module.config.backbone != "none":
+        pictures = [np.asarray(part.resize((side, side))) for part in photo_parts(12)]
     return Workload(
         Perceive(model.module, model.module.config.iterations),
         arguments=lambda feeds: [torch.tensor(feeds[name]) for name in names],
         tensor=model.signature.outputs[0].exact,
-        **_of(model, pictures[132:], sample=pictures[:132]),
+        **_of(model, pictures[-8:], sample=pictures[:-8]),
     )
 
 
@@ -132,7 +149,10 @@ def dit(name: str) -> Workload:
         arguments=arguments,
         tensor="latents",
         around=lambda run, feeds: dit_peers.sample(run, config, *given(feeds), options),
-        fast=cache(lambda folder: zoo.load(zoo.export(model, folder, **FAST_DIT), device="cpu")),
+        quicker={
+            "fitted": (_FITTED, "cpu"),
+            "fitted, int8": (_FITTED | {"precision": "int8"}, "cpu"),
+        },
         others={"diffusers": dit_peers.same_size(config)},
         **_of(model, range(10)),
     )
@@ -140,12 +160,11 @@ def dit(name: str) -> Workload:
 
 @torch.no_grad()
 def vae() -> Workload:
-    """The real weights, on the latents of parts of the manual's pictures."""
+    """The real weights, on the latents of parts of a photograph."""
     owner = zoo.build("dit-s-8", depth=1, device="cpu")
     module = owner.module.vae
     load_pinned_vae(module)
-    pages = [Image.open(path).convert("RGB") for path in sorted(Path("docs").glob("*.png"))]
-    parts = [page.crop((at, 0, at + 256, 256)) for at in (0, 128, 256) for page in pages]
+    parts = [part.resize((256, 256)) for part in photo_parts(9)]
     pixels = torch.tensor(np.stack(parts)).permute(0, 3, 1, 2) / 127.5 - 1
     latents = torch.cat([module.posterior(one)[0] for one in pixels.split(1)]).numpy()
     image = plugin.ImageOutput("image", (256, 256, 3), "pixels")
@@ -153,11 +172,11 @@ def vae() -> Workload:
     stages = [plugin.Stage("decode", module, ["latents"], ["pixels"])]
     program = plugin.Program(signature, stages, torch.device("cpu"))
 
-    def export(folder: Path, precision: str, target: str) -> None:
+    def export(folder: Path, precision: str = "fp32", target: str = "", **more: float) -> None:
+        target = target or ("cpu" if precision == "int8" else "portable")
         given = {"latents": latents[1:]}
-        write_bundle(
-            ExportJob(program, owner.about, None, "onnx", precision, target, given), folder
-        )
+        job = ExportJob(program, owner.about, None, "onnx", precision, target, given, **more)
+        write_bundle(replace(job, examples=given), folder)
 
     return Workload(
         module,
@@ -165,6 +184,7 @@ def vae() -> Workload:
         feeds=lambda batch: {"latents": latents[:batch]},
         arguments=lambda feeds: [torch.tensor(feeds["latents"])],
         tensor="pixels",
+        heavy=True,
     )
 
 
@@ -173,6 +193,7 @@ WORKLOADS: dict[str, Callable[[], Workload]] = {
     "dfgan-fashion": partial(gan, "dfgan-fashion"),
     "slot-attention-tetrominoes": partial(slots, "slot-attention-tetrominoes"),
     "slot-attention-tetrominoes-set": partial(slots, "slot-attention-tetrominoes-set"),
+    "slot-attention-photos": partial(slots, "slot-attention-photos"),
     "slot-attention-clevr": partial(slots, "slot-attention-clevr"),
     "dfgan-cub-plain": partial(gan, "dfgan-cub", word_attention=[], kernels=1),
     "dfgan-cub": partial(gan, "dfgan-cub"),

@@ -17,11 +17,13 @@ from packaging.requirements import Requirement
 
 import zoo
 from helpers import CAPTIONS, PICTURES, TINY_MODELS, python, tiny_dit
+from zoo import plugin
 from zoo._ort import providers
 from zoo._ort.memory import Memory
 from zoo._ort.providers import Obstacle, Placement
 from zoo._ort.resident import ResidentStage
-from zoo.plugin.exporter import rms_error
+from zoo._ort.runners import DeviceRunner
+from zoo.plugin.exporter import StageSpec, rms_error
 
 INPUTS = {"dit": [1, 7], "gan": CAPTIONS, "slots": PICTURES[:2]}
 
@@ -94,6 +96,32 @@ def test_a_replay_reads_its_new_inputs(gpu):
             expected = np.tanh(expected) * gain
         assert rms_error(memory.download(x), expected) < 1e-4
     assert len(stage.recordings) == (0 if gpu == "tensorrt" else 8)
+
+
+def test_a_loops_steps_are_queued_replays_with_no_copy_between_them(gpu, monkeypatch):
+    text = """<ir_version: 10, opset_import: ["": 18]>
+        turn (float[3, 4] table, int64[1] step, float[n, 4] x) => (float[n, 4] y, int64[1] next) {
+            row = Gather(table, step) t = Tanh(x) y = Add(t, row)
+            one = Constant<value = int64[1] {1}>() next = Add(step, one) }"""
+    onnx.save(onnx.parser.parse_model(text), "stage-turn.onnx")
+    noise, count = plugin.Noise("x", (4,)), plugin.Option("steps", 3, "Steps.")
+    signature = plugin.Signature(
+        plugin.ArrayInput("table", (4,)), (plugin.ArrayOutput("x", (4,)),), (noise,), (count,)
+    )
+    stage = StageSpec("turn", ("table", "step", "x"), ("x",), "steps")
+    runner, fill, copies = DeviceRunner(Path(), signature, [stage], Placement(gpu)), Memory.fill, []
+    monkeypatch.setattr(Memory, "fill", lambda *given: copies.append(1) or fill(*given))
+    counts = []
+    for seed, steps in enumerate([3, 2, 3, 3]):
+        table, x = np.split(np.random.RandomState(seed).randn(5, 4).astype(np.float32), [3])
+        copies.clear()
+        found = runner.run({"table": table, "x": x, "steps": np.array(steps)})["x"]
+        counts.append(len(copies))
+        for row in table[:steps]:
+            x = np.tanh(x) + row
+        assert rms_error(found, x) < 1e-4
+    if gpu != "tensorrt":
+        assert len(set(counts)) == 1 and all(runner.sessions[stage].loops.values())
 
 
 def test_options_change_between_replays_and_threads_share_a_model(gpu, portable):
@@ -205,9 +233,12 @@ def test_tensorrt_keeps_each_bundles_engines_apart(portable, tiny_bundle, monkey
     assert asked[0][0][1]["trt_engine_cache_enable"]
 
 
-def test_devices_that_do_not_suit(tiny_folder, monkeypatch):
+def test_devices_that_do_not_suit(tiny_folder, tiny_bundle, monkeypatch):
     with pytest.raises(zoo.ZooError, match="webgpu runs bundles"):
         zoo.load(tiny_folder, device="webgpu")
+    with monkeypatch.context() as patch, pytest.raises(zoo.ZooError, match="extra 'openvino'"):
+        patch.setattr("zoo._openvino.engine.is_installed", lambda: False)
+        zoo.load(tiny_bundle, device="openvino")
     bundle = zoo.export(tiny_folder, "bundle", target="cpu")
     monkeypatch.setattr(Placement, "obstacle", lambda self: None)
     with pytest.raises(zoo.ZooError, match=r"for the CPU.*--target cuda"):

@@ -126,3 +126,9 @@ def test_links_lead_somewhere():
             assert anchor in [
                 re.sub(r"[^\w -]", "", t).lower().replace(" ", "-") for t in titles
             ], (page, anchor)
+
+
+def test_every_benchmark_imports(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "benchmarks")
+    scripts = sorted((ROOT / "benchmarks").glob("*.py"))
+    assert len([runpy.run_path(str(script)) for script in scripts]) > 15

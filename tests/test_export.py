@@ -207,3 +207,16 @@ def test_cores_take_their_own_items_even_after_the_bundle_is_replaced(tiny_bundl
     assert_close(parallel(labels, seed=1, steps=2)["latents"], expected)
     zoo.export(tiny_dit(depth=2), folder)
     assert_close(late(labels, seed=1, steps=2)["latents"], expected)
+
+
+def test_a_default_bundle_has_a_twin_for_large_convolutions_which_export_checks(monkeypatch):
+    model = tiny_slots(image_size=32, decoder_width=48)
+    bundle = zoo.load(folder := zoo.export(model, "bundle"), device="cpu")
+    assert "stage-render.cpu.onnx" in [each.name for each in bundle.backend.sessions.values()]
+    for name, loops in [("stage-render.cpu", True), ("stage-render", False), ("model", False)]:
+        assert (
+            "Scan" in {n.op_type for n in onnx.load(folder / f"{name}.onnx").graph.node}
+        ) == loops
+    monkeypatch.setattr("zoo_onnx.passes.winograd.TO_FIRST", (0, 3, 2, 1))
+    with pytest.raises(zoo.ZooError, match="the run in stages differs"):
+        zoo.export(model, "other")

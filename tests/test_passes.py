@@ -14,6 +14,7 @@ from helpers import assert_close
 from zoo import plugin
 from zoo.testing import randomise
 from zoo_onnx import passes
+from zoo_onnx.passes.cuda_only import expansion
 from zoo_onnx.trace import trace_stages
 
 
@@ -34,7 +35,8 @@ def rewritten(module, shape, target):
     passes.prepare(model, target)
     passes.finish(model, target)
     session = onnxruntime.InferenceSession(
-        ir.to_proto(model).SerializeToString(), providers=["CPUExecutionProvider"]
+        ir.to_proto(expansion(model) or model).SerializeToString(),
+        providers=["CPUExecutionProvider"],
     )
     for batch in (1, 3):
         sizes = [batch, *(size if isinstance(size, int) else 5 + batch for size in shape)]
@@ -96,7 +98,7 @@ def test_winograd(shape):
     layers = [nn.Conv2d(48, 48, k, padding=k // 2, bias=k == 3) for k in (3, 5, 3)]
     found = rewritten(Net(forward, *layers, nn.ConvTranspose2d(48, 48, 5, 2, 1)), shape, "cpu")
     assert not found["Conv"] + found["ConvTranspose"] + found["Resize"]
-    assert found["Transpose"] == 2
+    assert found["Transpose"] == 2 + 2 * 4  # the others are of kernels, which the runtime folds
 
 
 @pytest.mark.parametrize(
@@ -123,7 +125,7 @@ def test_convolutions_with_each_samples_own_kernels(target, shape, loops):
 
 def test_a_convolution_to_few_channels():
     net = Net(lambda x, conv: conv(x), nn.Conv2d(16, 3, 5, padding=2))
-    assert rewritten(net, (16, 7, 9), "portable")["Conv"] == 0
+    assert rewritten(net, (16, 7, 9), "cpu")["Conv"] == 0
 
 
 def test_the_channels_stay_last():
@@ -132,10 +134,10 @@ def test_the_channels_stay_last():
         x = x * x.mean((2, 3), keepdim=True) - x.mean((2, 3))[:, :, None, None]
         return double(point(F.leaky_relu(x)))[:, 1:, 2:] / torch.arange(1, 2 * x.shape[3] + 1)
 
-    layers = nn.ConvTranspose2d(2, 64, 2, 2), nn.GroupNorm(4, 64), nn.Conv2d(64, 32, 1)
-    found = rewritten(Net(forward, *layers), (2, 3, 32), "portable")
+    layers = nn.ConvTranspose2d(48, 64, 5, 2, 2, 1), nn.GroupNorm(4, 64), nn.Conv2d(64, 32, 1)
+    found = rewritten(Net(forward, *layers), (48, 32, 32), "cpu")
     assert not found["InstanceNormalization"] + found["Resize"] + found["ReduceMean"]
-    assert found["Conv"] == 1
+    assert found["Conv"] == 0 and found["Expand"] > 0
 
 
 @pytest.mark.parametrize(
@@ -155,3 +157,50 @@ def test_attention_is_fused_where_it_is_plain(attend, fused):
 
     found = rewritten(Net(forward, nn.Linear(8, 24)), (6, 8), "cuda")
     assert (found["MultiHeadAttention"], found["Softmax"]) == (fused, 1 - fused)
+
+
+@pytest.mark.parametrize(("order", "projected"), [((0, 1, 2), 1), ((1, 0, 2), 0)])
+def test_attention_takes_in_its_projection(order, projected):
+    def forward(x, qkv):
+        parts = [part.unflatten(2, (2, 4)).transpose(1, 2) for part in qkv(x).chunk(3, 2)]
+        return F.scaled_dot_product_attention(*(parts[index] for index in order))
+
+    found = rewritten(Net(forward, nn.Linear(8, 24)), (6, 8), "cuda")
+    assert (found["Attention"], found["MultiHeadAttention"]) == (projected, 1 - projected)
+
+
+def test_gelu_and_adaptive_norms_are_fused_where_they_are_exact():
+    def forward(x, linear, norm):
+        scale, shift = x[:, :1], x[:, 1:2]
+        plain = F.layer_norm(x, (8,)) * scale + shift
+        others = norm(x) * scale + shift, F.layer_norm(x, (8,), eps=0.1) * x + shift
+        curves = F.gelu(linear(x), approximate="tanh"), F.gelu(x + shift, approximate="tanh")
+        return torch.cat([plain, *others, *curves, F.gelu(x)], 1)
+
+    found = rewritten(Net(forward, nn.Linear(8, 8), nn.LayerNorm(8)), (6, 8), "cuda")
+    assert [found[op] for op in ("FastGelu", "Tanh", "Erf", "Add")] == [2, 0, 1, 4]
+
+
+@pytest.mark.parametrize(("groups", "fused"), [(3, 2), (2, 0)])
+def test_group_norms_that_cudas_kernel_takes(groups, fused):
+    def forward(x, first, conv, second):
+        normed = second(conv(F.silu(first(x + 3))))
+        return normed + F.silu(normed)
+
+    layers = (
+        nn.GroupNorm(groups, 6),
+        nn.Conv2d(6, 6, (3, 2), 2, (1, 0)),
+        nn.GroupNorm(groups, 6, 0.1),
+    )
+    found = rewritten(Net(forward, *layers), (6, 5, 8), "cuda")
+    assert (found["GroupNorm"], found["NhwcConv"]) == (fused, fused // 2)
+
+
+def test_layers_that_read_one_input_are_batched():
+    def mlp(width):
+        return nn.Sequential(nn.Linear(5, width), nn.ReLU(), nn.Linear(width, 3))
+
+    layers = [*map(mlp, [4] * 5 + [6]), *(nn.Linear(5, 2) for _ in range(4))]
+    net = Net(lambda x, *layers: torch.cat([layer(x) for layer in layers], 1), *layers)
+    found = rewritten(net, (5,), "portable")
+    assert (found["Gemm"], found["MatMul"], found["Split"]) == (4, 1, 2)

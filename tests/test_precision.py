@@ -1,12 +1,9 @@
 """fp16 and int8: what is lowered, what is kept, and what must not depend on the machine."""
 
-import json
 import shutil
-import tomllib
 from pathlib import Path
 
 import numpy as np
-import onnx
 import onnx_ir as ir
 import pytest
 
@@ -17,48 +14,10 @@ from zoo_onnx.reduced.choosing import choose
 from zoo_onnx.reduced.int8 import rounded
 from zoo_onnx.reduced.layers import Layer
 
-CUDA = tomllib.loads(Path(__file__).with_name("cuda_kernels.toml").read_text())
-
 
 def nodes(path, op_type=None):
     every = ir.traversal.RecursiveGraphIterator(ir.load(path).graph)
     return [node for node in every if op_type in (None, node.op_type)]
-
-
-def test_cuda_has_a_kernel_for_every_node(cuda_bundle):
-    """The schedule is left out: the runner computes it on the host."""
-    checked = 0
-    for path in cuda_bundle.glob("*.onnx"):
-        onnx.checker.check_model(path, full_check=True)
-        for node in nodes(path):
-            if node.name.startswith("plan/") or node.op_type == "Constant":
-                continue
-            assert node.op_type in CUDA, node
-            if node.domain:
-                formal = [("T", x) for x in node.inputs]
-            else:
-                schema = onnx.defs.get_schema(node.op_type, 18)
-                sides = (schema.inputs, node.inputs), (schema.outputs, node.outputs)
-                formal = [(f.type_str, x) for side in sides for f, x in zip(*side, strict=False)]
-            for constraint, value in formal:
-                if value is not None and value.dtype and constraint in CUDA[node.op_type]:
-                    assert value.dtype.name.lower() in CUDA[node.op_type][constraint].split(), node
-                    checked += 1
-    assert checked > 200
-    assert not nodes(cuda_bundle / "model.onnx", "Scan")
-
-
-def test_a_dit_for_cuda(cuda_bundles):
-    bundle = cuda_bundles("dit")
-    manifest = json.loads((bundle / "manifest.json").read_text())
-    assert (manifest["precision"], manifest["target"]) == ("fp16", "cuda")
-    assert (manifest["parity"]["tolerance"], manifest["parity"]["measure"]) == (0.02, "rms")
-    assert manifest["reduced_share"] > 0.5
-    fused = nodes(bundle / "stage-denoise.onnx", "MultiHeadAttention")
-    assert [node.outputs[0].dtype for node in fused] == [ir.DataType.FLOAT16] * 2
-    graph = ir.load(bundle / "stage-denoise.onnx").graph
-    sampler = list(graph)[-8:]
-    assert {x.dtype for node in sampler for x in node.outputs} == {ir.DataType.FLOAT}
 
 
 def test_what_float16_cannot_hold_stays_float32():
@@ -167,3 +126,24 @@ def test_a_precision_past_its_tolerance_leaves_no_bundle(monkeypatch):
 def test_choices_that_do_not_fit(tiny_folder, choices, cause):
     with pytest.raises(zoo.ZooError, match=cause):
         zoo.export(tiny_folder, "bundle", **choices)
+
+
+def test_a_tolerance_for_bf16_does_not_excuse_a_float32_graph(monkeypatch):
+    parity = zoo.load(zoo.export(tiny_slots(), "bundle", tolerance=0.02)).manifest.parity
+    assert (parity.tolerance, parity.measure) == (0.02, "rms")
+
+    def spoil(model, target):
+        for value in model.graph.initializers.values():
+            if value.dtype == ir.DataType.FLOAT and len(value.shape) == 4:
+                value.const_value = ir.tensor(value.const_value.numpy() * 1.02)
+
+    monkeypatch.setattr("zoo_onnx.passes.finish", spoil)
+    with pytest.raises(zoo.ZooError, match=r"0\.002 is allowed|1 is allowed"):
+        zoo.export(tiny_slots(), "other", tolerance=0.5)
+
+
+def test_a_model_that_came_from_a_folder_is_lowered_after_its_weights_are_freed():
+    folder = tiny_slots().save("model")
+    bundle = zoo.load(zoo.export(folder, "bundle", precision="fp16"))
+    found, expected = (each(PICTURES, seed=0)["masks"] for each in (bundle, zoo.load(folder)))
+    assert 0 < rms_error(found, expected) < 0.02

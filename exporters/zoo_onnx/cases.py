@@ -105,6 +105,9 @@ def calibration_feeds(job: ExportJob) -> Arrays:
         _MOST_SAMPLES, 16 * program.signature.max_batch, _WEIGHTS_TIMES_SAMPLES // (weights or 1)
     )
     options = {option.name: _probe(option, 0) for option in program.signature.options}
+    for name in filter(None, (noise.scale for noise in program.signature.noise)):
+        option = next(option for option in program.signature.options if option.name == name)
+        options[name] = max(_probe(option, 0), _probe(option, 1))  # so that its ranges hold both
     given = count if job.samples is None else len(next(iter(job.samples.values())))
     usable = given - 4 if given >= 8 else given
     return _feeds(job, 2, [item % max(usable, 1) for item in range(max(count, 2))], options)[1]

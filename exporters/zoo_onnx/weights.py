@@ -34,12 +34,14 @@ class WeightFile:
         self._offsets: dict[bytes, int] = {}
 
     def take(self, model: ir.Model) -> None:
-        """Move a model's large initializers here, which frees their memory."""
+        """Move a model's large initializers here, which frees their memory, and copy the rest."""
         for graph in model.graphs():
             for name, value in graph.initializers.items():
                 tensor = value.const_value
                 here = isinstance(tensor, ir.ExternalTensor) and tensor.base_dir == self.folder
-                if tensor is not None and tensor.nbytes > _INLINE_BYTES and not here:
+                if tensor is not None and tensor.nbytes <= _INLINE_BYTES:  # it may be PyTorch's own
+                    value.const_value = ir.Tensor(tensor.numpy().copy(), tensor.dtype, name=name)
+                elif tensor is not None and not here:
                     value.const_value = ir.ExternalTensor(
                         WEIGHTS,
                         self._store(_in_order(tensor.numpy()).data),

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from zoo.plugin import Stage, Value
 from zoo_dit.diffusion import Chain, Posterior
@@ -61,7 +60,7 @@ class Start(nn.Module):
     def forward(
         self, features: Tensor, labels: Tensor, noise: Tensor, guidance: Tensor
     ) -> tuple[Tensor, ...]:
-        classes = F.pad(labels, (0, 1), value=len(self.network.config.labels))
+        classes = torch.cat([labels, labels.new_full((1,), len(self.network.config.labels))])
         rows = torch.arange(labels.shape[0], device=labels.device)
         # Guidance of 1 cancels the null class's pass, so that pass is left out.
         branches = _first(torch.stack([rows, rows * 0 + labels.shape[0]]), guidance != 1)

@@ -81,8 +81,13 @@ class BundleModel(Model):
         return None
 
     def lanes(self, runner: Runner, count: int) -> tuple[Runner, int]:
-        """Small operators keep few threads busy, so each core is better given its own items."""
+        """Small operators keep few threads busy, so each core is better given its own items.
+
+        One batch that passes once is over too soon for that to pay.
+        """
         lanes = self._cores
+        if count <= self._signature.max_batch and not any(stage.repeat for stage in runner.stages):
+            return runner, 1
         enough = count >= 2 * lanes and (self.max_batch or lanes) >= lanes > 1
         if enough and self.device in CPUS and self._side_by_side:
             return self._side_by_side, lanes

@@ -7,7 +7,7 @@ import os
 import re
 import secrets
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
@@ -55,15 +55,6 @@ def check_seed(seed: Any) -> int:
     if not hasattr(seed, "__index__") or not 0 <= seed < 2**32:
         raise ZooError(f"seed must be a whole number from 0 to {2**32 - 1}, not {seed!r}.")
     return operator.index(seed)
-
-
-def _in_lanes[Part](
-    run: Callable[[list[int]], Part], batches: list[list[int]], lanes: int
-) -> list[Part]:
-    from concurrent.futures import ThreadPoolExecutor
-
-    with ThreadPoolExecutor(lanes) as pool:
-        return list(pool.map(run, batches))
 
 
 class Model(ABC):
@@ -155,6 +146,7 @@ class Model(ABC):
     ) -> list[np.ndarray]:
         """A column for each output. `streams` has each item's seed and number, for its noise."""
         from zoo._inference.batching import joined
+        from zoo._inference.lanes import in_lanes
         from zoo._inference.parity import require_finite
 
         count, wanted = len(encoded.names), signature.result_tensors
@@ -173,7 +165,7 @@ class Model(ABC):
             return [tensors[output.name] for output in signature.outputs]
 
         with ticking("Running", sum(iterations) * len(batches)) as tick:
-            parts = list(_in_lanes(run, batches, lanes) if lanes > 1 else map(run, batches))
+            parts = in_lanes(run, batches, lanes) if lanes > 1 else list(map(run, batches))
         return [
             joined(output, pieces, batches, signature.input, encoded)
             for output, *pieces in zip(signature.outputs, *parts, strict=True)

@@ -15,7 +15,7 @@ from zoo._signature.columns import column
 from zoo._signature.inputs import BATCH, Input, TensorSpec
 from zoo._signature.resize import Byte, Resize, Side
 from zoo._utils.errors import ZooError
-from zoo._utils.progress import progress
+from zoo._utils.progress import ticking
 
 if TYPE_CHECKING:
     import numpy as np
@@ -147,13 +147,13 @@ class ImageInput(Input, frozen=True, tag="image"):
 
     def encode(self, values: Any) -> dict[str, np.ndarray]:
         items, pictures, photos = self.itemise(values), [], []
-        with progress("Reading", len(items), "picture") as bar:
+        with ticking("Reading", len(items), "picture") as tick:
             for value in items:
                 if self.photo:
                     picture = (read := self._keep(value))()
                     photos.append(Photo(picture.size, read))
                 pictures.append(self._fitted(picture) if self.photo else self.pixels(value))
-                bar.update()
+                tick()
         encoded = Pixels({self.name: column(pictures)})
         encoded.files = [value.absolute() for value in items if isinstance(value, Path)]
         encoded.photos = {self.name: photos} if self.photo else {}

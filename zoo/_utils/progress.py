@@ -46,7 +46,7 @@ def progress(title: str, total: int, unit: str = "step", initial: int = 0) -> tq
 
 
 @contextmanager
-def ticking(title: str, total: int) -> Iterator[Callable[[], None]]:
+def ticking(title: str, total: int, unit: str = "step") -> Iterator[Callable[[], None]]:
     """A function to call after each step. Work that ends quickly never pays for making a bar."""
     due, lock = time.monotonic() + _PATIENCE, threading.Lock()
     bar: tqdm[Any] | None = None
@@ -59,7 +59,7 @@ def ticking(title: str, total: int) -> Iterator[Callable[[], None]]:
             if bar is not None:
                 bar.update()
             elif time.monotonic() > due:
-                bar = progress(title, total, initial=done)
+                bar = progress(title, total, unit, done)
 
     try:
         yield tick

@@ -31,9 +31,10 @@ def group_norm(node: ir.Node) -> GroupNorm | None:
     ones, zeros, gain = array(node.inputs[1]), array(node.inputs[2]), array(scaling.inputs[1])
     if ones is None or zeros is None or gain is None or target is None:
         return None
-    shape = sizes(picture)[1:]
+    shape, asked = sizes(picture)[1:], made_by(operand(after, 1), "Shape")
+    restored = sizes(after.outputs[0])[1:] == shape or (asked and asked.inputs[0] is picture)
     if (
-        (len(shape) != 3 or not all(shape) or sizes(after.outputs[0])[1:] != shape)
+        (len(shape) != 3 or not all(shape) or not restored)
         or gain.shape[-3:] != (shape[0], 1, 1)
         or (target.tolist() != [0, len(ones), -1] or shape[0] % len(ones))
         or ((ones != 1).any() or zeros.any())
