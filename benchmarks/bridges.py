@@ -40,7 +40,7 @@ repository, task, shape = json.loads(sys.argv[1])
 model = getattr(optimum.onnxruntime, "ORTModelFor" + task).from_pretrained(repository, export=True)
 ids = torch.randint(1000, 2000, shape)
 text = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
-given = text if len(shape) == 2 else {"pixel_values": torch.rand(shape).permute(0, 3, 1, 2).contiguous()}
+given = text if len(shape) == 2 else {"pixel_values": torch.rand(shape[0], 3, *shape[1:3])}
 model(**given)
 print(medians({"": lambda: model(**given)}, 5)[""])
 """

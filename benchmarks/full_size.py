@@ -95,7 +95,7 @@ def time_runs(work: Path, batches: list[int], skipped: list[str]) -> None:
     own |= {"int8": ("int8", "cpu")}
 
     def own_step(name: str, batch: int) -> Callable[[], np.ndarray]:
-        """The second of two steps, at timestep 499. Its estimate of x0 gives back the predicted noise."""
+        """The second of two steps, at timestep 499. Its x0 gives back the predicted noise."""
         bundle = zoo.load(work / own[name][0], device=own[name][1])
         backend, (plan, start, denoise, *_) = bundle.backend, bundle.backend.stages
         tensors = {"labels": labels[:batch].numpy(), "noise": noise[:batch].numpy()}

@@ -8,6 +8,7 @@ from pathlib import Path
 import torch
 
 from zoo._cli import main
+from zoo._training import gradients
 from zoo._training.trainer import Trainer
 from zoo_dfgan.matching import damsm_terms, fake_contrast, real_contrast
 from zoo_dfgan.text import Text
@@ -33,6 +34,7 @@ def contrasts(items):
 
 
 if __name__ == "__main__":
+    gradients._BUCKET = 500  # so that a small network sends several
     run = Trainer.run
 
     def run_and_keep(self, state, path, *rest):

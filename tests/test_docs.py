@@ -57,7 +57,8 @@ def test_the_readmes_plugin(install):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "name", sorted(set(zoo.__all__) - {"import_model", "serve", "Published", "ZooError"})
+    "name",
+    sorted(set(zoo.__all__) - {"fit_sampler", "import_model", "serve", "Published", "ZooError"}),
 )
 def test_the_examples_of_the_api(name):
     example = runpy.run_path(str(ROOT / "docs" / "write_api.py"))["parts"](

@@ -1,8 +1,11 @@
 """What makes training quick on a GPU must not change what it computes."""
 
+from functools import partial
+
 import pytest
 import torch
 from safetensors.torch import load_file
+from torch._dynamo.utils import counters
 
 import zoo
 from helpers import RECIPES, assert_close, own_pictures
@@ -64,3 +67,21 @@ def test_a_replayed_run_ends_as_a_plain_one(tmp_path, name):
         return sum((weights[key] - plain[key]).square().sum() for key in plain).sqrt()
 
     assert distance(replayed) < 1e-3 * distance(other)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", RECIPES)
+def test_every_recipe_compiles(tmp_path, name, monkeypatch):
+    """Up to the C++ compiler, which would take minutes."""
+    monkeypatch.setattr(torch, "compile", partial(torch.compile, backend="aot_eager"))
+    torch.compiler.reset()
+    graphs, data = counters["stats"]["unique_graphs"], own_pictures(tmp_path / "data")
+    preset, settings = RECIPES[name]
+    plain, compiled = (
+        zoo.train(preset, data, f"run-{on}", steps=2, settings=settings | {"compile": on})
+        for on in (False, True)
+    )
+    assert counters["stats"]["unique_graphs"] > graphs
+    found, expected = (load_file(run / "model.safetensors") for run in (compiled, plain))
+    gaps = torch.cat([(found[key] - x).abs().flatten() for key, x in expected.items()])
+    assert gaps.quantile(0.9) < 1e-4  # Adam magnifies the rounding of a gradient near 0

@@ -47,3 +47,9 @@ def test_a_folder_of_samples_resumes():
     zoo.stream(V1 / "bundle", ["dark", "light"], folder, count=2, device="cpu")
     expected = np.load(V1 / "result.npz")["image"][1, ..., 0]
     assert levels_apart(np.asarray(Image.open(folder / "000001.png")), expected) <= 1
+
+
+def test_a_bundle_with_a_twin():
+    bundle = zoo.load(V1.with_name("v4") / "bundle", device="cpu")
+    assert "stage-render.cpu.onnx" in [each.name for each in bundle.backend.sessions.values()]
+    assert "known answer" in zoo.verify(V1.with_name("v4") / "bundle", device="cpu").popitem()[1]
