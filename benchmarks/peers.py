@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -75,13 +76,18 @@ def on_openvino(
             op.get_type_name() == "Gelu" or "gelu" in op.friendly_name for op in model.get_ops()
         )
         fix = nncf.OverflowFix.FIRST_LAYER if has_bf16() else nncf.OverflowFix.ENABLE
-        model = nncf.quantize(
+        quantize = partial(
+            nncf.quantize,
             model,
             nncf.Dataset([[x.numpy() for x in each] for each in calibration]),
             subset_size=len(calibration),
             model_type=nncf.ModelType.TRANSFORMER if attends else None,
-            advanced_parameters=nncf.AdvancedQuantizationParameters(overflow_fix=fix),
         )
+        advanced = partial(nncf.AdvancedQuantizationParameters, overflow_fix=fix)
+        try:
+            model = quantize(advanced_parameters=advanced())
+        except ValueError:  # its bias correction fails on a product with the weights on the left
+            model = quantize(advanced_parameters=advanced(disable_bias_correction=True))
     settings = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_PRECISION_HINT": precision}
     request = core().compile_model(model, "CPU", settings).create_infer_request()
     return lambda *inputs: request.infer([x.numpy() for x in inputs])[0]

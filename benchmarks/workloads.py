@@ -78,7 +78,7 @@ def photo_parts(count: int) -> list[Image.Image]:
     photo = Image.open(Path(__file__).parents[1] / "examples" / "cat.jpg").convert("RGB")
     side = min(photo.size) * 2 // 3
     corners = np.random.RandomState(0).rand(count, 2) * (np.array(photo.size) - side)
-    return [photo.crop((x, y, x + side, y + side)) for x, y in corners.astype(int)]
+    return [photo.crop((x, y, x + side, y + side)) for x, y in corners.astype(int).tolist()]
 
 
 def slots(name: str) -> Workload:

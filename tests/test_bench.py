@@ -26,8 +26,8 @@ def test_a_bundle_alone(tiny_bundle, cli):
 
 
 def test_a_preset_and_a_precision_that_fails():
-    _, failed = zoo.bench("slot-attention-tetrominoes-set-quick", device="cpu", precisions=["fp16"])
-    assert "fp16 needs the target" in failed["failure"]
+    _, failed = zoo.bench("slot-attention-tetrominoes-set-quick", device="cpu", precisions=["fp8"])
+    assert "Unknown precision" in failed["failure"]
 
 
 def test_mistakes_are_refused(tiny_folder):

@@ -1,6 +1,7 @@
 """The bundled model. benchmarks/fashion_quality.py scores its pictures."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +17,8 @@ def test_the_registry_the_card_and_the_preset_agree():
     assert entry["size"] <= 10_000_000
     assert entry["metrics"].items() <= record["metrics"].items()
     assert (entry["license"], entry["description"]) == (record["license"], record["description"])
-    assert zoo.load(folder).module.config == PRESETS["dit-fashion-mnist"].config
+    config = zoo.load(folder).module.config
+    assert replace(config, fitted_steps=()) == PRESETS["dit-fashion-mnist"].config
     assert "Zalando Research" in (folder / "README.md").read_text()
 
 

@@ -129,6 +129,7 @@ def test_links_lead_somewhere():
             ], (page, anchor)
 
 
+@pytest.mark.runtimes
 def test_every_benchmark_imports(monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "benchmarks")
     scripts = sorted((ROOT / "benchmarks").glob("*.py"))

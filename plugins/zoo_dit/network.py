@@ -4,6 +4,7 @@ Shapes: N batch, T tokens, D width, C channels, S input side, P patch side.
 """
 
 import math
+from collections.abc import Sequence
 from typing import cast
 
 import torch
@@ -110,11 +111,25 @@ class DiT(nn.Module):
         for zero in (self.head, self.head_modulation, *(block.modulation for block in blocks)):
             nn.init.zeros_(zero.weight)
 
-    def forward(self, x: Tensor, t: Tensor, labels: Tensor) -> Tensor:
-        """[N, C, S, S], timesteps [N], labels [N] to [N, C or 2C, S, S]: noise, then variance."""
-        return self.denoise(
-            x, *self.modulations(timestep_features(t, self.condition.rates), labels)
-        )
+    def forward(
+        self,
+        x: Tensor,
+        t: Tensor | None = None,
+        labels: Tensor | None = None,
+        modulations: Sequence[Tensor] = (),
+    ) -> Tensor:
+        """[N, C, S, S], timesteps [N], labels [N] to [N, C or 2C, S, S]: noise, then variance.
+
+        A sampler gives their `modulations` in place of the timesteps and the labels.
+        """
+        if t is not None and labels is not None:
+            modulations = self.modulations(timestep_features(t, self.condition.rates), labels)
+        blocks, head = modulations
+        x = self.positions + self.patchify(x).flatten(2).transpose(1, 2)  # [N, T, D]
+        for block, modulation in zip(self.blocks, blocks.split(6, dim=1), strict=True):
+            x = block(x, modulation)
+        shift, scale = head.split(1, dim=1)
+        return self.unpatchify(self.head(adaptive_norm(x, shift, scale, NORM_EPS)))
 
     def modulations(self, features: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
         """The blocks' shifts, scales and gates [..., 6 depth, D], and the head's [..., 2, D].
@@ -129,13 +144,6 @@ class DiT(nn.Module):
             x + (torch.arange(x.shape[-2], device=x.device) % 3 == 1)[:, None] for x in parts
         )
         return blocks, head
-
-    def denoise(self, x: Tensor, modulations: Tensor, head: Tensor) -> Tensor:
-        x = self.positions + self.patchify(x).flatten(2).transpose(1, 2)  # [N, T, D]
-        for block, modulation in zip(self.blocks, modulations.split(6, dim=1), strict=True):
-            x = block(x, modulation)
-        shift, scale = head.split(1, dim=1)
-        return self.unpatchify(self.head(adaptive_norm(x, shift, scale, NORM_EPS)))
 
     def unpatchify(self, tokens: Tensor) -> Tensor:
         """A token holds (row in patch, column in patch, channel), the channel fastest."""

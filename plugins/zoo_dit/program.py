@@ -85,8 +85,8 @@ class Denoise(nn.Module):
     ) -> tuple[Tensor, Tensor]:
         """The guided prediction, and the variance output. Unguided channels follow the label."""
         passes, channels = branches.shape[0], x.shape[1]
-        modulations = (table.index_select(0, branches.flatten()) for table in tables)
-        output = self.network.denoise(x.repeat(passes, 1, 1, 1), *modulations).float()
+        modulations = [table.index_select(0, branches.flatten()) for table in tables]
+        output = self.network(x.repeat(passes, 1, 1, 1), modulations=modulations).float()
         labelled, null = output[: x.shape[0]], output[-x.shape[0] :, :channels]
         predicted = labelled[:, :channels]
         guided = (torch.arange(channels, device=x.device) < self.guided)[:, None, None]

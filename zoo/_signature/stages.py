@@ -56,6 +56,9 @@ def check_stages(signature: Signature, stages: Sequence[StageSpec]) -> None:
         tensors - {o.name for o in signature.graph_options}
     ):
         raise ValueError(f"no stage writes {sorted(missing)}")
+    pictures = {output.name for output in signature.outputs if output.exact != output.name}
+    if taken := pictures & set(signature.tensors()):
+        raise ValueError(f"the pictures {sorted(taken)} have the name of an input")
 
 
 def needed(stages: Sequence[StageSpec], wanted: Sequence[str]) -> list[StageSpec]:
