@@ -34,7 +34,9 @@ MODELS = {
 _WORDS = Path(__file__).parents[1].joinpath("LICENSE").read_text("utf-8").split()
 _TEXTS = [" ".join(_WORDS[start : start + 40]) for start in range(0, 120, 6)]
 _IN_OPTIMUM = """
-import json, sys, torch, optimum.onnxruntime
+import json, sys
+sys.modules.update(diffusers=None, sentence_transformers=None, timm=None)  # too new for it
+import torch, optimum.onnxruntime
 from timing import medians
 repository, task, shape = json.loads(sys.argv[1])
 model = getattr(optimum.onnxruntime, "ORTModelFor" + task).from_pretrained(repository, export=True)
