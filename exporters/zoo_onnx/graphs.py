@@ -65,7 +65,8 @@ def _rewrite(job: ExportJob, models: Models, scratch: Path) -> tuple[float | Non
             passes.finish(model, job.target)
         make_portable(model)
     if job.target == "cuda":
-        twins = {stage: twin for stage, model in models.items() if (twin := expansion(model))}
+        expanded = {stage: expansion(x, for_any_device=True) for stage, x in models.items()}
+        twins = {stage: twin for stage, twin in expanded.items() if twin}
     _name(signature, models, twins)
     return share, twins
 

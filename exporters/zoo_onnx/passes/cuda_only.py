@@ -14,6 +14,7 @@ from zoo_onnx.editing import (
     Ops,
     array,
     operand,
+    optional,
     read_only_by,
     replace,
     setting,
@@ -99,21 +100,35 @@ def _expanded_convolution(op: Ops, node: ir.Node) -> ir.Value:
     return op.Transpose(op.Conv(x, weight, *node.inputs[2:], **node.attributes), perm=TO_LAST)
 
 
-_EXPANSIONS = {"GroupNorm": _expanded_group_norm, "NhwcConv": _expanded_convolution}
+def _expanded_layer_norm(op: Ops, node: ir.Node) -> ir.Value:
+    x, scale, shift = (operand(node, index) for index in range(3))
+    assert x.dtype
+    plain = op.LayerNormalization(x, np.ones(sizes(scale)[-1], x.dtype.numpy()), **node.attributes)
+    return op.Add(op.Mul(plain, scale), shift)
 
 
-def _cuda_only(model: ir.Model) -> list[ir.Node]:
-    return [
-        n for n in model.graph.all_nodes() if n.domain == MICROSOFT and n.op_type in _EXPANSIONS
-    ]
+_EXPANSIONS = {
+    "GroupNorm": _expanded_group_norm,
+    "NhwcConv": _expanded_convolution,
+    "LayerNormalization": _expanded_layer_norm,
+}
 
 
-def expansion(model: ir.Model) -> ir.Model | None:
-    """A copy that a CPU can run. None if the model itself will do."""
-    if not _cuda_only(model):
+def expansion(model: ir.Model, for_any_device: bool = False) -> ir.Model | None:
+    """A copy that a CPU can run. None if the model itself will do.
+
+    WebGPU also lacks a layer norm with each item's own scale.
+    """
+
+    def is_lacking(node: ir.Node) -> bool:
+        if node.op_type == "LayerNormalization":
+            return for_any_device and len(sizes(operand(node, 1))) == 3 and bool(optional(node, 2))
+        return node.domain == MICROSOFT and node.op_type in _EXPANSIONS
+
+    if not any(map(is_lacking, model.graph.all_nodes())):
         return None
     copy = model.clone()
-    for node in _cuda_only(copy):
+    for node in list(filter(is_lacking, copy.graph.all_nodes())):
         assert isinstance(node.graph, ir.Graph)
         old, new = node.outputs[0], _EXPANSIONS[node.op_type](Ops(node.graph, node), node)
         replace(old, new)
