@@ -29,7 +29,11 @@ class Session:
             options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
         try:
             providers = placement.providers(options, capture)
-            self.native = onnxruntime.InferenceSession(path, options, providers, enable_fallback=0)
+            # On a CPU, the fused skip and norm takes five times as long as the two apart.
+            unfused = ["SkipLayerNormFusion"] if placement.kind == "cpu" else []
+            self.native = onnxruntime.InferenceSession(
+                path, options, providers, enable_fallback=0, disabled_optimizers=unfused
+            )
         except Exception as error:  # the runtime's exceptions share no base class
             raise ZooError(f"Cannot load {path} on {placement.device}: {summary(error)}") from error
         if placement.provider not in self.native.get_providers():
