@@ -44,6 +44,7 @@ def _name(signature: Signature, models: Models, twins: Models) -> None:
 def _rewrite(job: ExportJob, models: Models, scratch: Path) -> tuple[float | None, Models]:
     """Returns the share of the work that is lowered, and any twins."""
     signature, share, twins = job.program.signature, None, {}
+    usual = (job.precision, job.target, job.format) == ("fp32", "portable", "onnx")
     late = (job.precision, job.target) == ("int8", "cpu")  # its layers must still be plain ones
     for stage, model in models.items():
         # A stage that reads only options is left as it is: export tries too few of their values.
@@ -51,7 +52,6 @@ def _rewrite(job: ExportJob, models: Models, scratch: Path) -> tuple[float | Non
         if job.target == "portable" and not on_options and without_float64(model):
             log.info("Stage %s has float64, which only --target cpu or cuda keeps.", stage.name)
         passes.prepare(model, job.target)
-        usual = (job.precision, job.target, job.format) == ("fp32", "portable", "onnx")
         if usual and (twin := passes.cpu_twin(model)):
             twins[stage] = twin
         if not late:

@@ -90,11 +90,11 @@ class CompiledStage:
             self._shelf.put(key, compiled.export_model().getvalue())
         return compiled
 
-    def _form(self, shapes: _Shapes, settings: Settings, urgent: bool) -> _Form:
+    def _form(self, shapes: _Shapes, settings: Settings) -> _Form:
         with self._lock:
             if len(self.forms) >= min(_MOST_SHAPES, _ROOM // (self._bytes + 1) + 1):
                 shapes = shapes if (shapes, settings) in self.forms else None
-            elif not urgent:
+            elif self.forms:  # the first shapes need not recur
                 self._seen[shapes] += 1
                 shapes = shapes if self._seen[shapes] >= _REPEATS else None
             if (shapes, settings) not in self.forms:
@@ -104,7 +104,5 @@ class CompiledStage:
     def __call__(self, arrays: Sequence[np.ndarray], settings: Settings) -> list[np.ndarray]:
         shapes = tuple(array.shape for array in arrays)
         with _failures(self._path):
-            form = self.forms.get((shapes, settings)) or self._form(
-                shapes, settings, not self.forms
-            )
+            form = self.forms.get((shapes, settings)) or self._form(shapes, settings)
             return form(arrays)

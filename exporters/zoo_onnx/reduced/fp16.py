@@ -74,9 +74,8 @@ def _in_half(graph: ir.Graph, chosen: Collection[str], seen: Seen) -> set[ir.Nod
     for node in graph:
         made = [x.producer() for x in _floats(node).values() if array(x) is None and x not in given]
         follows = node.op_type in _FOLLOWING and made and half.issuperset(made)
-        if (node.name in chosen if is_eligible(node) else follows and node in feeding) and fits(
-            node
-        ):
+        wanted = node.name in chosen if is_eligible(node) else follows and node in feeding
+        if wanted and fits(node):
             half.add(node)
     for node in reversed(graph):  # one cast before a tensor is cut up, not one for each piece
         cuts = node.op_type in _MOVING - {"Gather"} and node.outputs[0] in given
